@@ -147,10 +147,9 @@ class Learner(ABC, Generic[OwnSettings, OwnState]):
         """Replace these labels' rows in the `Table` called "names", which has the room."""
         raise NotImplementedError
 
-    def alarm(self, state: OwnState, common: Common, since: int) -> Alarm | None:
-        """One that has stood at any time from `since` documents on. It takes the place of the
-        state that `condition.py` finds."""
-        return None
+    def alarms(self, state: OwnState, common: Common, since: int) -> list[Alarm]:
+        """Those that have stood at any time from `since` documents on, the most urgent first."""
+        return []
 
     def repeats(self, state: OwnState) -> int:
         """How many of the learned documents were known to be repeats."""

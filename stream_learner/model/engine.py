@@ -290,7 +290,7 @@ class Engine:
         name, label = (
             Alarm("no_labels")
             if starved
-            else state.learner.alarm(state.own, common, since) or usual
+            else (*state.learner.alarms(state.own, common, since), usual)[0]
         )
         advice = ADVICE[name].format(cure=state.learner.thrashing_advice)
         return Condition(

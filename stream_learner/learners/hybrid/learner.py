@@ -166,7 +166,7 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
         merging.merge(state, counts.features, source, target)
         vectors.merge_vectors(state.vectors, source, target)
 
-    def alarm(self, state: HybridState, common: Common, since: int) -> Alarm | None:
+    def alarms(self, state: HybridState, common: Common, since: int) -> list[Alarm]:
         stream = state.stream[0]
         raised = np.flatnonzero(stream["alarms"] > since)
         # Labels that change their meaning change their rates too, and that is no burst.
@@ -174,12 +174,8 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
         just_forgot = stream["offered"] + stream["missed"] <= DWELL
         if just_forgot and common.verdict[0]["state"] == DRIFTING:
             raised = raised[raised != s.BURST]
-        if not len(raised):
-            return None
-        label = (
-            names.with_hash(common.labels, stream["burst_label"]) if raised[0] == s.BURST else -1
-        )
-        return Alarm(s.ALARMS[raised[0]], label)
+        label = names.with_hash(common.labels, stream["burst_label"]) if s.BURST in raised else -1
+        return [Alarm(s.ALARMS[each], label if each == s.BURST else -1) for each in raised]
 
     def repeats(self, state: HybridState) -> int:
         return int(state.stream[0]["repeats"])
