@@ -27,17 +27,12 @@ def _without_shadows(query: str) -> str:
 
 
 def _p_at_1(window: str) -> str:
-    counters = ("p_at_1", "measured_documents")
+    counters = ("p_at_1", "scored_documents")
     hits, documents = (_without_shadows(f"rate(@{name}_total{window})") for name in counters)
     return f"({_job(hits)} / {_job(documents)})"
 
 
 _RECENT = f"[{limit.QUALITY_WINDOW}]"
-_DEAD = _job("rate(@dead_letters_total[10m])")
-_ANSWERED = _job("rate(@predictions_total[10m])")
-_LEARNED = _job(_without_shadows("rate(@learned_documents_total[10m])"))
-# The larger of the two, as a late label is learned and not answered.
-_USED = f"({_LEARNED} > {_ANSWERED} or {_ANSWERED})"
 _OUTCOMES = ("predictions", "learned_documents", "passed_over", "dead_letters")
 _WORKING = " or ".join(f"rate(@{outcome}_total[5m]) > 0" for outcome in _OUTCOMES)
 _LEARNER = '@build_info{role="learner"}'
@@ -51,7 +46,7 @@ ALERTS = [
         "warning",
         limit.THRASHING_FOR,
         "The index keeps undoing what it learned; /status says what to change.",
-        "@thrashing == 1",
+        '@condition{condition="thrashing"} == 1',
     ),
     Alert(
         "QualityDrop",
@@ -60,8 +55,23 @@ ALERTS = [
         "P@1 is {{ $value | humanizePercentage }} of what it was over the past day.",
         f"{_p_at_1(_RECENT)} / {_p_at_1(f'[1d] offset {limit.QUALITY_WINDOW}')}"
         f" < {limit.QUALITY_SHARE}"
-        f" and {_job(f'increase(@measured_documents_total{_RECENT})')}"
+        f" and {_job(f'increase(@scored_documents_total{_RECENT})')}"
         f" >= {limit.QUALITY_DOCUMENTS}",
+    ),
+    Alert(
+        "Drifting",
+        "warning",
+        limit.DRIFTING_FOR,
+        "Accuracy has dropped, and the learner has not yet relearned.",
+        '@condition{condition="drifting"} == 1 and ignoring (condition) '
+        "rate(@scored_documents_total[10m]) > 0",
+    ),
+    Alert(
+        "Declined",
+        "warning",
+        limit.DECLINED_FOR,
+        "Accuracy is far below its best, and is not rising.",
+        '@condition{condition="declined"} == 1',
     ),
     Alert(
         "Canary",
@@ -82,8 +92,10 @@ ALERTS = [
         "UnusualLabels",
         "warning",
         limit.UNUSUAL_LABELS_FOR,
-        "The learner's state is {{ $labels.state }}; /status says what to do.",
-        '@state{state=~"burst|repeats|one_sided"} == 1',
+        "The learner reports {{ $labels.condition }}; /status says what to do.",
+        # The label `state` is kept, as silences and routes may match it.
+        'label_replace(@condition{condition=~"burst|repeats|one_sided"} == 1,'
+        ' "state", "$1", "condition", "(.*)")',
     ),
     Alert(
         "NoLabels",
@@ -91,7 +103,7 @@ ALERTS = [
         limit.NO_LABELS_FOR,
         "No labelled document has arrived for {{ $value | humanizeDuration }}.",
         "time() - @last_label_timestamp_seconds"
-        ' and ignoring (state) @state{state="no_labels"} == 1',
+        ' and ignoring (condition) @condition{condition="no_labels"} == 1',
     ),
     Alert(
         "Stalled",
@@ -121,8 +133,8 @@ ALERTS = [
         "DeadLetters",
         "warning",
         limit.DEAD_LETTERS_FOR,
-        "{{ $value | humanizePercentage }} of the records cannot be used.",
-        f"{_DEAD} / ({_DEAD} + {_USED}) > {limit.DEAD_LETTER_SHARE}",
+        "Records that cannot be used are being dead-lettered; /status says how many, and why.",
+        _job('@condition{condition="bad_input"} == 1', "max"),
     ),
     Alert(
         "StaleSnapshot",

@@ -3,7 +3,8 @@ groups:
 - name: stream-learner
   rules:
   - alert: StreamLearnerThrashing
-    expr: (stream_learner_thrashing == 1) unless on (namespace, job, instance) stream_learner_shadow_info
+    expr: (stream_learner_condition{condition="thrashing"} == 1) unless on (namespace, job, instance)
+      stream_learner_shadow_info
     for: 10m
     labels:
       severity: warning
@@ -12,19 +13,37 @@ groups:
       runbook: docs/runbook.md#streamlearnerthrashing
   - alert: StreamLearnerQualityDrop
     expr: ((sum by (namespace, job) ((rate(stream_learner_p_at_1_total[30m])) unless on (namespace,
-      job, instance) stream_learner_shadow_info) / sum by (namespace, job) ((rate(stream_learner_measured_documents_total[30m]))
+      job, instance) stream_learner_shadow_info) / sum by (namespace, job) ((rate(stream_learner_scored_documents_total[30m]))
       unless on (namespace, job, instance) stream_learner_shadow_info)) / (sum by (namespace, job)
       ((rate(stream_learner_p_at_1_total[1d] offset 30m)) unless on (namespace, job, instance) stream_learner_shadow_info)
-      / sum by (namespace, job) ((rate(stream_learner_measured_documents_total[1d] offset 30m)) unless
+      / sum by (namespace, job) ((rate(stream_learner_scored_documents_total[1d] offset 30m)) unless
       on (namespace, job, instance) stream_learner_shadow_info)) < 0.8 and sum by (namespace, job)
-      (increase(stream_learner_measured_documents_total[30m])) >= 500) unless on (namespace, job,
-      instance) stream_learner_shadow_info
+      (increase(stream_learner_scored_documents_total[30m])) >= 500) unless on (namespace, job, instance)
+      stream_learner_shadow_info
     for: 15m
     labels:
       severity: warning
     annotations:
       summary: P@1 is {{ $value | humanizePercentage }} of what it was over the past day.
       runbook: docs/runbook.md#streamlearnerqualitydrop
+  - alert: StreamLearnerDrifting
+    expr: (stream_learner_condition{condition="drifting"} == 1 and ignoring (condition) rate(stream_learner_scored_documents_total[10m])
+      > 0) unless on (namespace, job, instance) stream_learner_shadow_info
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: Accuracy has dropped, and the learner has not yet relearned.
+      runbook: docs/runbook.md#streamlearnerdrifting
+  - alert: StreamLearnerDeclined
+    expr: (stream_learner_condition{condition="declined"} == 1) unless on (namespace, job, instance)
+      stream_learner_shadow_info
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: Accuracy is far below its best, and is not rising.
+      runbook: docs/runbook.md#streamlearnerdeclined
   - alert: StreamLearnerCanary
     expr: (stream_learner_canary_alarm == 1) unless on (namespace, job, instance) stream_learner_shadow_info
     for: 1m
@@ -44,16 +63,16 @@ groups:
       summary: Answers marked auto are {{ $value | humanizePercentage }} precise, well under the target.
       runbook: docs/runbook.md#streamlearnerautoprecision
   - alert: StreamLearnerUnusualLabels
-    expr: (stream_learner_state{state=~"burst|repeats|one_sided"} == 1) unless on (namespace, job,
-      instance) stream_learner_shadow_info
+    expr: (label_replace(stream_learner_condition{condition=~"burst|repeats|one_sided"} == 1, "state",
+      "$1", "condition", "(.*)")) unless on (namespace, job, instance) stream_learner_shadow_info
     for: 1m
     labels:
       severity: warning
     annotations:
-      summary: The learner's state is {{ $labels.state }}; /status says what to do.
+      summary: The learner reports {{ $labels.condition }}; /status says what to do.
       runbook: docs/runbook.md#streamlearnerunusuallabels
   - alert: StreamLearnerNoLabels
-    expr: (time() - stream_learner_last_label_timestamp_seconds and ignoring (state) stream_learner_state{state="no_labels"}
+    expr: (time() - stream_learner_last_label_timestamp_seconds and ignoring (condition) stream_learner_condition{condition="no_labels"}
       == 1) unless on (namespace, job, instance) stream_learner_shadow_info
     for: 15m
     labels:
@@ -94,16 +113,13 @@ groups:
       summary: '{{ $value | humanize }} records wait, and the backlog is not shrinking.'
       runbook: docs/runbook.md#streamlearnerlag
   - alert: StreamLearnerDeadLetters
-    expr: (sum by (namespace, job) (rate(stream_learner_dead_letters_total[10m])) / (sum by (namespace,
-      job) (rate(stream_learner_dead_letters_total[10m])) + (sum by (namespace, job) ((rate(stream_learner_learned_documents_total[10m]))
-      unless on (namespace, job, instance) stream_learner_shadow_info) > sum by (namespace, job) (rate(stream_learner_predictions_total[10m]))
-      or sum by (namespace, job) (rate(stream_learner_predictions_total[10m])))) > 0.01) unless on
-      (namespace, job, instance) stream_learner_shadow_info
+    expr: (max by (namespace, job) (stream_learner_condition{condition="bad_input"} == 1)) unless
+      on (namespace, job, instance) stream_learner_shadow_info
     for: 10m
     labels:
       severity: warning
     annotations:
-      summary: '{{ $value | humanizePercentage }} of the records cannot be used.'
+      summary: Records that cannot be used are being dead-lettered; /status says how many, and why.
       runbook: docs/runbook.md#streamlearnerdeadletters
   - alert: StreamLearnerStaleSnapshot
     expr: ((time() - stream_learner_snapshot_timestamp_seconds > 4500 and on (instance) stream_learner_build_info{role="learner"})

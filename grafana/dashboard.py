@@ -15,13 +15,14 @@ from grafana import shadows
 from grafana import thresholds as limit
 from grafana.panels import SOURCE, figure, graph, red_above, red_below, timeline
 from grafana.queries import MEMORY_SHARE, SNAPSHOT_AGE, scoped
-from stream_learner.monitoring.metrics import STATES
+from stream_learner.model.status import CONDITIONS, STATES
 
 _COLOURS = {
     "warming_up": "blue",
     "converging": "light-green",
     "converged": "green",
     "drifting": "orange",
+    "declined": "orange",
     "thrashing": "red",
     "no_labels": "yellow",
     "burst": "orange",
@@ -33,6 +34,15 @@ _STATE_WORDS = [(state.replace("_", " "), _COLOURS[state]) for state in STATES]
 _STATE = "max by (instance) ({})".format(
     " or ".join(f'{code} * (@state{{state="{state}"}} == 1)' for code, state in enumerate(STATES))
 )
+
+
+_ANSWERS = [("no", "green"), ("yes", "red"), ("not known", "text")]
+
+
+def _answer(condition: str) -> str:
+    """A place in _ANSWERS, for each instance that has a state."""
+    known = f'max by (instance) (@condition{{condition="{condition}"}})'
+    return f"{known} or 2 * max by (instance) (@state)"
 
 
 def _rate(counter: str) -> str:
@@ -61,8 +71,8 @@ ROWS = {
         figure(
             "Is it thrashing?",
             "Whether the index keeps undoing what it learned. Good: no.",
-            "@thrashing",
-            words=[("no", "green"), ("yes", "red")],
+            _answer("thrashing"),
+            words=_ANSWERS,
         ),
         figure(
             "Demotions per promotion",
@@ -91,9 +101,16 @@ ROWS = {
         ),
         timeline(
             "State",
-            "Good: green. A short orange spell is the model following a change in the data.",
-            _STATE,
+            "The most urgent condition. Good: green. Brief orange is the model following a change.",
+            {"{{instance}}": _STATE},
             _STATE_WORDS,
+        ),
+        timeline(
+            "Conditions",
+            "Each is judged by itself, and /status has advice for each that holds. Good: all no.",
+            {f"{name.replace('_', ' ')} {{{{instance}}}}": _answer(name) for name in CONDITIONS},
+            _ANSWERS,
+            width=24,
         ),
     ],
     "Convergence (Figure 5 of the paper)": [

@@ -1,6 +1,7 @@
 """The three kinds of panel that the dashboard uses, with their common look."""
 
 from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
 from typing import TypeVar
 
 from grafana_foundation_sdk.builders import common, prometheus, stat, statetimeline, timeseries
@@ -95,10 +96,12 @@ def figure(
     )
 
 
-def timeline(title: str, good: str, query: str, words: Words) -> statetimeline.Panel:
+def timeline(
+    title: str, good: str, queries: Mapping[str, str], words: Words, width: int = 8
+) -> statetimeline.Panel:
     return (
-        _common(statetimeline.Panel(), title, good, {"{{instance}}": query}, "none")
-        .span(8)
+        _common(statetimeline.Panel(), title, good, queries, "none")
+        .span(width)
         .height(8)
         .color_scheme(FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("text"))
         .mappings(_mappings(words))
@@ -114,7 +117,7 @@ def _common(
     unit: str,
     instant: bool = False,
 ) -> AnyPanel:
-    for letter, (legend, query) in zip("ABCDEF", queries.items(), strict=False):
+    for letter, (legend, query) in zip(ascii_uppercase, queries.items(), strict=False):
         target = prometheus.Dataquery().expr(scoped(query, SCOPE)).legend_format(legend)
         target.ref_id(letter).datasource(SOURCE)
         panel.with_target(target.instant() if instant else target.range())

@@ -20,7 +20,7 @@ def _growth(counter: str) -> str:
     return f"rate(@{counter}_total{_WINDOW})"
 
 
-P_AT_1 = f"{_growth('p_at_1')} / {_growth('measured_documents')}"
+P_AT_1 = f"{_growth('p_at_1')} / {_growth('scored_documents')}"
 F1 = f"2 * {_growth('accepted_true')} / ({_growth('accepted')} + {_growth('true')})"
 
 

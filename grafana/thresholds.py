@@ -1,6 +1,8 @@
 """Every number that turns a panel red or fires an alert, with its reason."""
 
-# The state already has hysteresis; the hold only spares the pager a short burst of odd data.
+from stream_learner.model.status import SHORT_OF_TARGET
+
+# The condition already has hysteresis; the hold only spares the pager a short burst of odd data.
 THRASHING_FOR = "10m"
 
 # P@1 of the last half hour against that of the day before. Over 500 documents its standard
@@ -10,14 +12,18 @@ QUALITY_DOCUMENTS = 500
 QUALITY_WINDOW = "30m"
 QUALITY_FOR = "15m"
 
+# Relearning after a change in the data is the model at work. Only one that goes on needs a person.
+DRIFTING_FOR = "1h"
+DECLINED_FOR = "30m"
+
 # The daemon judges the canary, and allows for chance. Its documents are fixed, so a fall is real.
 CANARY_FOR = "1m"
 
 # The threshold mends a small shortfall by itself, so only a large one that lasts is reported.
-AUTO_PRECISION_SHORT = 0.05
+AUTO_PRECISION_SHORT = SHORT_OF_TARGET
 AUTO_PRECISION_FOR = "30m"
 
-# The daemon shows such a state for two minutes at least, so even a short burst is heard of.
+# The daemon shows such a condition for two minutes at least, so even a short burst is heard of.
 UNUSUAL_LABELS_FOR = "1m"
 
 # On top of the daemon's own --no-labels-after, which is the setting to fit to a stream.
@@ -36,8 +42,7 @@ LAG_FOR = "15m"
 # A healthy commit takes tens of milliseconds; a second means a backlog or a slow broker.
 LATENCY_SECONDS = 1
 
-# Stray bad records are normal. One in a hundred means that a producer has changed.
-DEAD_LETTER_SHARE = 0.01
+# The daemon passes over stray bad records, and reports a run of them for a quarter of an hour.
 DEAD_LETTERS_FOR = "10m"
 
 # Even an idle learner saves one every hour. Failures are reported sooner, if they repeat.

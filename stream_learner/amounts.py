@@ -1,4 +1,4 @@
-"""Sizes and counts, for people to read."""
+"""Sizes, counts and durations, for people to read."""
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
@@ -13,3 +13,10 @@ def size_in_words(size: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration_in_words(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -3,6 +3,7 @@
 Users' text goes in as `Text` after `printable`, so it is never markup or a control sequence.
 """
 
+import math
 from bisect import bisect_right
 
 from rich.console import Console, Group, RenderableType
@@ -140,6 +141,7 @@ def _sparkline(narration: Narration, key: str, cells: int) -> str:
         max(bisect_right(answered, cell * narration.total / cells) - 1, 0) for cell in reached
     )
     values = [narration.history[index].values[key] for index in chosen]
+    values = [0.0 if math.isnan(value) else value for value in values]
     low, high = min(values, default=0), max(values, default=0)
     # A range under a fifth of the value is drawn small, so that noise does not look like a trend.
     span = max(high - low, high / 5) or 1

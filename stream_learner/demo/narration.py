@@ -1,5 +1,6 @@
 """What the demo has to tell so far, and the words for it. Both views draw from this."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ class Measure(NamedTuple):
     digits: int
 
     def show(self, value: float) -> str:
-        return f"{value:,.{self.digits}f}"
+        return "-" if math.isnan(value) else f"{value:,.{self.digits}f}"
 
 
 MEASURES = {
@@ -76,6 +77,8 @@ class Narration:
         if not status.get("learned"):
             return
         values = status["averages"] | {"index_edges": status["sizes"]["edges"]}
+        if values["p_at_1"] is None:  # only partial feedback so far
+            values["p_at_1"] = math.nan
         if self.history and self._step(self.history[-1].answered) == self._step(self.answered):
             self.history.pop()
         self.history.append(Moment(self.answered, values, self.state))
@@ -89,14 +92,19 @@ class Narration:
         early = next(each for each in self.history if 10 * each.answered >= self.answered).values
         of = "" if self.answered >= self.total else f" of {self.total:,}"
         skipped = f" {self.skipped:,} could not be used." if self.skipped else ""
+        accuracy = f"The top label is now right {last['p_at_1']:.0%} of the time"
+        if math.isnan(last["p_at_1"]):
+            accuracy = "Its accuracy is not known, as no document had a full list of labels"
+        elif not math.isnan(early["p_at_1"]):
+            accuracy += f" ({early['p_at_1']:.0%} after the first tenth)"
+        advice = dict.fromkeys([self.status["advice"], *self.status["condition_advice"].values()])
         return [
             f"Answered {self.answered:,}{of} documents in {self.seconds:.0f} s, each before "
             f"learning from it.{skipped}",
             f"From an empty model it learned {sizes['labels']:,} labels and "
             f"{sizes['features']:,} features.",
-            f"The top label is now right {last['p_at_1']:.0%} of the time "
-            f"({early['p_at_1']:.0%} after the first tenth).",
-            f"State: {self.state}. {self.status['advice']}",
+            f"{accuracy}.",
+            f"State: {self.state}. {' '.join(advice)}",
         ]
 
 

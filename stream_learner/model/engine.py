@@ -22,16 +22,24 @@ from stream_learner.errors import Rejected, UsageError, quoted
 from stream_learner.kernels.compile import Array
 from stream_learner.kernels.storage import Reserve
 from stream_learner.learners import condition, measures, precision
-from stream_learner.learners.protocol import Alarm
+from stream_learner.learners.protocol import Learner
 from stream_learner.learners.registry import create_learner, model_settings, stored_settings
 from stream_learner.model import erasing, memory, upkeep, vocabulary_changes
 from stream_learner.model.annotations import annotated
 from stream_learner.model.groups import GroupRuns
-from stream_learner.model.image import Header, Image
+from stream_learner.model.image import UNLEARNED, Header, Image
 from stream_learner.model.runner import Run, Workspace
 from stream_learner.model.spelling import label_names
 from stream_learner.model.state import State
-from stream_learner.model.status import ADVICE, Condition, Measures, Sizes, Threshold
+from stream_learner.model.status import (
+    ALARMS,
+    CONDITIONS,
+    Condition,
+    Conditions,
+    Measures,
+    Sizes,
+    Threshold,
+)
 from stream_learner.model.upgrades import check_version, upgraded
 from stream_learner.model.vocabulary import Vocabulary
 from stream_learner.settings.base import flag
@@ -50,7 +58,8 @@ class Engine:
         header = image.header if image else _NEW
         self.settings = settings
         learner = create_learner(settings)
-        self.state = State(learner, image and upgraded(learner, image), header["learned"])
+        saved = image and condition.upgraded(upgraded(learner, image), UNLEARNED)
+        self.state = State(learner, saved, header["learned"])
         self.version = f"{settings.learner}/{learner.version}"
         self.leading_measures = learner.leading_measures
         self.probabilities = learner.probabilities
@@ -61,7 +70,7 @@ class Engine:
         self._prepared: WeakKeyDictionary[Columns, tuple[ModelSettings, Batch]] = (
             WeakKeyDictionary()
         )
-        #: Called again and again while a batch is learned, for one who must see every `condition`.
+        #: Called again and again while a batch is learned, for one who must see each condition.
         self.watch: Callable[[], None] | None = None
 
     @classmethod
@@ -258,8 +267,12 @@ class Engine:
         values = self.state.common.measures
         averages = dict(zip(measures.NAMES, values["average"].tolist(), strict=True))
         totals = dict(zip(measures.NAMES, values["total"].tolist(), strict=True))
-        repeats = self.state.learner.repeats(self.state.own)
-        return Measures(averages, totals | {"documents": self.learned, "repeats": repeats})
+        totals |= {
+            "documents": self.learned,
+            "repeats": self.state.learner.repeats(self.state.own),
+            "scored": float(self.state.common.signals[condition.SCORED]["total"]),
+        }
+        return Measures(averages, totals, scored=bool(values[measures.P_AT_1]["weight"]))
 
     def threshold(self) -> Threshold | None:
         """None without a target precision."""
@@ -281,21 +294,29 @@ class Engine:
             self._evictions,
         )
 
-    def condition(self, starved: bool = False, since: int | None = None) -> Condition:
-        """`starved` says that labels have stopped coming, which takes a clock to tell. With
-        `since`, an alarm counts if it stood at any time from that many documents on."""
+    def conditions(self, since: int | None = None) -> Conditions:
+        """Those that the model can judge. With `since`, an alarm counts if it stood at any time
+        from that many documents on."""
         since = self.learned if since is None else min(since, self.learned)
-        state, common = self.state, self.state.common
-        usual = Alarm(condition.STATES[common.verdict[0]["state"]])
-        name, label = (
-            Alarm("no_labels")
-            if starved
-            else (*state.learner.alarms(state.own, common, since), usual)[0]
-        )
-        advice = ADVICE[name].format(cure=state.learner.thrashing_advice)
-        return Condition(
-            name, advice, label_names(state, np.array([label]))[0] if label >= 0 else None
-        )
+        state, common, learner = self.state, self.state.common, self.state.learner
+        signals, verdict = common.signals, common.verdict
+        trend, drifting, declined = condition.trend(signals, verdict)
+        thrashing = condition.is_thrashing(signals, verdict, self.learned, learner.thrashing[0])
+        cure = CONDITIONS["thrashing"].format(cure=learner.thrashing_advice)
+        found = Conditions(trend).judged("drifting", drifting).judged("declined", declined)
+        found = found.judged("thrashing", thrashing, cure)
+        raised = dict(learner.alarms(state.own, common, since))
+        watches = type(learner).alarms is not Learner.alarms and self.learned >= condition.DWELL
+        for name in ALARMS:
+            label = raised.get(name, -1)
+            spelled = label_names(state, np.array([label]))[0] if label >= 0 else None
+            found = found.judged(
+                name, name in raised or (False if watches else None), label=spelled
+            )
+        return found
+
+    def condition(self) -> Condition:
+        return self.conditions().most_urgent
 
 
 def _warn_of_unused_threshold(settings: ModelSettings) -> None:

@@ -1,11 +1,15 @@
 """What a model says of itself, as plain values. This module loads no numba."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 
 class Measures(NamedTuple):
     averages: dict[str, float]
     totals: dict[str, float]
+    #: Whether any document had a full list of labels. Without one, the accuracy is not known.
+    scored: bool
 
     @property
     def precision(self) -> float:
@@ -43,25 +47,75 @@ class Condition(NamedTuple):
     label: str | None = None
 
 
-ADVICE = {
-    "warming_up": "Too few labelled documents to judge; nothing to change.",
-    "converging": "Accuracy is still rising; nothing to change.",
+#: How accuracy moves while nothing is amiss.
+CALM = {
+    "warming_up": "Too few fully labelled documents to judge; nothing to change.",
+    "converging": "Accuracy has not levelled off yet; nothing to change.",
     "converged": "Accuracy is level; nothing to change.",
-    "drifting": "Accuracy has dropped. If the labels or texts really changed, let it relearn; "
-    "if bad labels got in, take them back with `stream-learner undo`.",
-    "thrashing": "The index keeps undoing what it learns: {cure}.",
-    "burst": "One label, or the empty list, is suddenly on far more documents than usual. "
-    "The other labels are protected. If it is a backfill, let it run; if it is a mistake, stop its "
-    "producer, and take those documents back with `stream-learner undo`.",
+}
+#: What can be amiss, the most urgent first. Any of these can hold together.
+CONDITIONS = {
+    "rejecting": "Most input cannot be used. The rejections say why: mend their producer, or the "
+    "flags that name the fields.",
+    "no_labels": "No labelled documents are arriving; check their producer and --labels-field.",
+    "burst": "A label, or the empty list, is suddenly on far more documents than usual, and is "
+    "being learned. If it is a backfill, let it run. If it is a mistake, stop its producer, and "
+    "take those documents back with `stream-learner undo`.",
     "repeats": "Most labelled documents were learned before, and teach nothing new. "
     "Look for a producer that sends them again, a file fed twice, or --passes.",
     "one_sided": "Nearly all feedback accepts, or nearly all rejects, which cannot show how often "
     "a label applies. Send both verdicts, or a complete list of labels for some documents; "
     "if `accept` lists every label that applies, send it as `labels`.",
-    "no_labels": "No labelled documents are arriving; check their producer and --labels-field.",
-    "rejecting": "Most input cannot be used. The rejections say why: mend their producer, or the "
-    "flags that name the fields.",
+    "thrashing": "The index keeps undoing what it learns: {cure}.",
+    "drifting": "Accuracy has dropped. If the labels or texts really changed, let it relearn; "
+    "if bad labels got in, take them back with `stream-learner undo`.",
+    "declined": "Accuracy is far below its best, and is not rising. Look for labels that have "
+    "become less consistent, for many new labels, and for evictions at --max-memory.",
+    "bad_input": "Some input cannot be used. The rejections say why.",
 }
-#: Every other state asks for attention.
-CALM = ("warming_up", "converging", "converged")
-REJECTING = Condition("rejecting", ADVICE["rejecting"])
+#: Those that `Learner.alarms` gives.
+ALARMS = ("burst", "repeats", "one_sided")
+#: The rest of the input is still learned, so `bad_input` leaves the state as it is.
+STATES = (*CALM, *(name for name in CONDITIONS if name != "bad_input"))
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Each is judged by itself. One that is in neither `holding` nor `clear` is not known."""
+
+    #: How accuracy moves: one of `CALM`, or drifting, or declined.
+    trend: str
+    holding: Mapping[str, Condition] = field(default_factory=dict)
+    clear: frozenset[str] = frozenset()
+
+    def judged(
+        self, name: str, holds: bool | None, advice: str | None = None, label: str | None = None
+    ) -> "Conditions":
+        if holds:
+            found = Condition(name, advice or CONDITIONS[name], label)
+            return replace(self, holding={**self.holding, name: found})
+        return self if holds is None else replace(self, clear=self.clear | {name})
+
+    @property
+    def answers(self) -> dict[str, bool | None]:
+        known = dict.fromkeys(self.clear, False) | dict.fromkeys(self.holding, True)
+        return {name: known.get(name) for name in CONDITIONS}
+
+    @property
+    def standing(self) -> list[Condition]:
+        return [self.holding[name] for name in CONDITIONS if name in self.holding]
+
+    @property
+    def most_urgent(self) -> Condition:
+        """The state. Its advice never says that there is nothing to change while there is."""
+        if not (standing := self.standing):
+            return Condition(self.trend, CALM[self.trend])
+        first = standing[0]
+        return first if first.state in STATES else first._replace(state=self.trend)
+
+
+#: The threshold mends a small shortfall in precision by itself.
+SHORT_OF_TARGET = 0.05
+#: Stray bad records are normal. This many, if over one in a hundred, mean that a producer changed.
+LEAST_REJECTED, BAD_INPUT_SHARE = 3, 0.01
+REJECTING = Condition("rejecting", CONDITIONS["rejecting"])

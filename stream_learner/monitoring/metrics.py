@@ -5,10 +5,9 @@ Every label takes its values from a small fixed set, so users' data never adds a
 
 from typing import Literal, NamedTuple
 
-from stream_learner.model.status import ADVICE
+from stream_learner.model.status import CONDITIONS, STATES
 
 PREFIX = "stream_learner_"
-STATES = tuple(ADVICE)
 
 
 class Metric(NamedTuple):
@@ -43,19 +42,31 @@ _ONLINE = {
     "demoting": "Documents that caused a demotion",
     "index_edges": "Size of the index",
 }
-_QUALITY = {
+QUALITY = {
     "p_at_1": "Precision of the first label, before learning",
     "p_at_5": "Precision of the first five labels, before learning",
     "accepted": "Labels that the classifiers accepted",
     "accepted_true": "Accepted labels that were true",
     "true": "True labels",
 }
-MEASURES = (*_ONLINE, *_QUALITY)
+MEASURES = (*_ONLINE, *QUALITY)
 
 GROUPS: dict[str, list[Metric]] = {
+    "Conditions (in predictors, only rejecting and bad_input)": [
+        Metric(
+            "condition",
+            f"1 while it holds, 0 while it does not, absent while that is not known: "
+            f"{', '.join(CONDITIONS)}.",
+            ("condition",),
+        ),
+    ],
     "State (not in predictors)": [
-        Metric("state", f"1 for the present state, else 0: {', '.join(STATES)}.", ("state",)),
-        Metric("thrashing", "1 while the index keeps undoing what it learned, else 0."),
+        Metric(
+            "state",
+            f"1 for the most urgent condition, or for the trend; else 0: {', '.join(STATES)}.",
+            ("state",),
+        ),
+        Metric("thrashing", "The same as the condition thrashing."),
         Metric(
             "leading_average",
             "The moving averages that show the progress of the algorithm in use.",
@@ -63,7 +74,7 @@ GROUPS: dict[str, list[Metric]] = {
         ),
         Metric(
             "last_label_timestamp_seconds",
-            "When a labelled document was last learned; before the first, when the loop began.",
+            "When a labelled document was last learned; before the first, when the learner began.",
         ),
     ],
     "Online measures (not in predictors)": [
@@ -72,13 +83,14 @@ GROUPS: dict[str, list[Metric]] = {
         _counter("repeated_documents", "Labelled documents that repeated an earlier one."),
     ],
     "Progressive quality (not in predictors)": [
-        *_with_totals(_QUALITY),
+        *_with_totals(QUALITY),
+        _counter("scored_documents", "Documents scored against a full list of one label or more."),
         Metric("precision_ratio", "Share of accepted labels that were true, of late."),
         Metric("recall_ratio", "Share of true labels that were accepted, of late."),
     ],
     "Automation (with --target-precision)": [
         _counter("decisions", "Answers committed, by decision: auto or review.", "decision"),
-        Metric("automated_ratio", "Share of this process's answers that were auto, of late."),
+        Metric("automated_ratio", "Share of answers that were auto, of late and since any undo."),
         Metric("target_precision_ratio", "The model's --target-precision."),
         Metric("threshold", "The least score in `predicted`; 1 while none is precise enough."),
         Metric(

@@ -30,9 +30,13 @@ class Series(Collector):
         self._latency_counts = np.zeros(len(_BOUNDS), np.int64)
         self._latency_sum = 0.0
 
-    def set(self, name: str, value: float, *labels: str) -> None:
+    def set(self, name: str, value: float | None, *labels: str) -> None:
+        """None is for a value that is not known, and drops the series."""
         with self._lock:
             values = self._values[name]
+            if value is None:
+                values.pop(labels, None)
+                return
             # A total read from a model that was rolled back must not look like a counter reset.
             floor = values.get(labels, 0) if CATALOGUE[name].kind == "counter" else -np.inf
             values[labels] = max(value, floor)

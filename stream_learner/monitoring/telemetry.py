@@ -6,21 +6,27 @@ model, so a scrape reads those copies and never waits for, or races with, a kern
 
 import logging
 import math
+import shlex
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from stream_learner import __version__
-from stream_learner.model.status import CALM, REJECTING, Condition
+from stream_learner.model.status import CALM, CONDITIONS, STATES, Conditions
+from stream_learner.monitoring.activity import RECENT_RECORDS, Activity, Rejections
 from stream_learner.monitoring.health import Health
-from stream_learner.monitoring.metrics import MEASURES, STATES
+from stream_learner.monitoring.metrics import MEASURES, QUALITY
 from stream_learner.monitoring.series import Series
+from stream_learner.settings.daemon import NameSettings
 from stream_learner.settings.monitoring import MonitoringSettings
+from stream_learner.settings.times import shown_time
 
 if TYPE_CHECKING:
     from stream_learner.model.engine import Engine
@@ -32,8 +38,8 @@ OBSERVE_SECONDS = 1.0
 ALARM_SECONDS = 120.0
 # A new model that gives this many answers and learns nothing may have the wrong --labels-field.
 FIRST_ANSWERS = 1000
-# Shares of the input are judged over about this many records.
-RECENT_RECORDS = 2000
+# A burst is noticed a little after it begins.
+BURST_LEAD_SECONDS = 600
 # The engine's name for a size, and its metric.
 _SIZES = {
     "edges": "index_edges",
@@ -53,18 +59,23 @@ class Telemetry:
         name: str,
         role: str,
         clock: Callable[[], float] = time.time,
+        brokers: str = "HOST:PORT",
     ) -> None:
         self.health = Health(settings.stall_timeout)
         self._name, self._role, self._clock = name, role, clock
+        self._brokers = brokers
+        self._followed = name  # the learner whose journal this process reads or writes
         self._no_labels_after = settings.no_labels_after
         self._observed_at = -np.inf
         self._looks: deque[tuple[float, int]] = deque()  # times, and the documents learned by then
-        self._condition: Condition | None = None
-        self._rejected_lead = 0.0  # rejected records less used ones, of late
+        self._logged: dict[str, str | None] = {}  # each condition that holds, with its label
+        self._activity = Activity()
         self._recent_answers = 0.0  # with a decision
         self._replica_as_of: float | None = None
         self._stale_because = ""
-        self._model: dict[str, Any] = {"state": None, "advice": None}
+        self._failed_snapshots = 0  # in a row
+        self._model: dict[str, Any] = {"state": None, "trend": None, "advice": None}
+        self._model |= _described(Conditions("warming_up"))
         self._series = Series()
         self._registry = CollectorRegistry()
         self._registry.register(self._series)
@@ -86,6 +97,7 @@ class Telemetry:
         unlearned: int = 0,
         passed_over: int = 0,
         rejected: int = 0,
+        rejections: Rejections = (),
     ) -> None:
         """A transaction is committed. `timestamps` are its input records', in milliseconds."""
         now = self._clock()
@@ -93,15 +105,24 @@ class Telemetry:
         self._series.add("learned_documents_total", learned)
         self._series.add("unlearned_documents_total", unlearned)
         self._series.add("passed_over_total", passed_over)
-        used = max(predictions, learned)
-        kept = math.exp(-(used + rejected) / RECENT_RECORDS)
-        self._rejected_lead = kept * self._rejected_lead + rejected - used
+        rejections = rejections or [("the input", "not_json")] * rejected
+        self._activity = self._activity.after(now, predictions, learned, rejections)
         if learned:
             self._series.set("last_label_timestamp_seconds", now)
         if len(timestamps):
             stamps = np.asarray(timestamps, np.float64)
             # Kafka gives -1 for no timestamp, and a producer's clock may run ahead of ours.
             self._series.add_latencies(np.maximum(now - stamps[stamps > 0] / 1000, 0))
+
+    def activity_after(self, answered: int, learned: int, rejections: Rejections) -> dict[str, Any]:
+        """For the journal record of a transaction that is about to be committed."""
+        after = self._activity.after(self._clock(), answered, learned, rejections)
+        stored: dict[str, Any] = msgspec.to_builtins(after)
+        return stored
+
+    def resume(self, activity: dict[str, Any]) -> None:
+        """Go on from what the last journal record said of the input."""
+        self._activity = msgspec.convert(activity, Activity)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -141,8 +162,17 @@ class Telemetry:
 
     def undone(self, examples: int) -> None:
         self._series.add("undone_examples_total", examples)
+        if examples:
+            self._forget_the_model()
+
+    def _forget_the_model(self) -> None:
+        """It has been replaced by one without some examples, so its figures are history."""
+        self._recent_answers, self._observed_at = 0.0, -np.inf
+        self._series.set("automated_ratio", None)
+        self._looks.clear()
 
     def shadowing(self, name: str) -> None:
+        self._followed = name
         self._series.set("shadow_info", 1, name)
 
     def predict_request(self, code: int) -> None:
@@ -162,9 +192,11 @@ class Telemetry:
         """A snapshot made at the Unix time `created` was saved or loaded."""
         self._series.set("snapshot_timestamp_seconds", created)
         self._series.set("snapshot_size_bytes", size)
+        self._failed_snapshots = 0
 
     def snapshot_failed(self) -> None:
         self._series.add("snapshot_failures_total", 1)
+        self._failed_snapshots += 1
 
     def journal_margin(self, seconds: float) -> None:
         self._series.set("journal_margin_seconds", seconds)
@@ -185,76 +217,107 @@ class Telemetry:
         now = self._clock()
         if not force and 0 <= now - self._observed_at < OBSERVE_SECONDS:
             return
+        if engine.learned < self._model.get("learned", 0):  # a replica has followed an undo
+            self._forget_the_model()
         self._observed_at = now
         series, sizes = self._series, engine.sizes()
-        self._default("snapshot_timestamp_seconds", now)
+        if series.get("snapshot_timestamp_seconds") is None:
+            series.set("snapshot_timestamp_seconds", now)
         series.set_only("build_info", 1, __version__, engine.version, self._role, self._name)
         series.set("model_documents", engine.learned)
         shown = {key: getattr(sizes, key) for key in _SIZES}
         for key, value in shown.items():
-            if value is not None:
-                series.set(_SIZES[key], value)
+            series.set(_SIZES[key], value)
         model = {"algorithm": engine.version, "learned": engine.learned, "sizes": shown}
         # A predictor's measures are copies of the learner's, and would raise each alert again.
-        if self._role != "predictor":
-            model |= self._observe_measures(engine) | self._observe_state(engine, now)
-        self._model = self._model | model | self._observe_threshold(engine)
+        if self._role == "predictor":
+            conditions = self._with_input(Conditions("warming_up"), now)
+        else:
+            conditions = self._with_input(self._of_model(engine, now), now)
+            model |= self._observe_measures(engine) | self._observe_state(conditions)
+        for name, holds in conditions.answers.items():
+            series.set("condition", holds, name)
+        self._log_changes(conditions, engine.learned)
+        model |= _described(conditions) | {"automation": self._observe_threshold(engine)}
+        self._model = self._model | model
 
-    def _observe_threshold(self, engine: "Engine") -> dict[str, Any]:
-        if (threshold := engine.threshold()) is None:
-            return {}
-        series, (target, value, precision) = self._series, threshold
-        series.set("target_precision_ratio", target)
-        series.set("threshold", 1 if value is None else value)
-        if precision is not None and self._role == "learner":
-            series.set("auto_precision_ratio", precision)
-        figures = {"target": target, "threshold": value, "precision": precision}
-        return {"automation": figures | {"share": series.get("automated_ratio")}}
-
-    def _default(self, name: str, value: float) -> float:
-        present = self._series.get(name)
-        if present is not None:
-            return present
-        self._series.set(name, value)
-        return value
+    def _observe_threshold(self, engine: "Engine") -> dict[str, Any] | None:
+        target, value, precision = engine.threshold() or (None, None, None)
+        self._series.set("target_precision_ratio", target)
+        self._series.set("threshold", 1 if target and value is None else value)
+        self._series.set("auto_precision_ratio", precision if self._role == "learner" else None)
+        return {"target": target, "threshold": value, "precision": precision} if target else None
 
     def _observe_measures(self, engine: "Engine") -> dict[str, Any]:
         series, measures = self._series, engine.measures()
+        averages: dict[str, float | None] = {**measures.averages}
+        averages |= {"precision": measures.precision, "recall": measures.recall}
+        if not measures.scored:
+            averages |= dict.fromkeys([*QUALITY, "p_at_3", "r_at_5", "precision", "recall"])
         for key in MEASURES:
-            series.set(f"{key}_average", measures.averages[key])
+            series.set(f"{key}_average", averages[key])
             series.set(f"{key}_total", measures.totals[key])
         for key in engine.leading_measures:
-            series.set("leading_average", measures.averages[key], key)
+            series.set("leading_average", averages[key], key)
         series.set("measured_documents_total", measures.totals["documents"])
-        series.set("repeated_documents_total", measures.totals.get("repeats", 0))
-        series.set("precision_ratio", measures.precision)
-        series.set("recall_ratio", measures.recall)
-        quality = {"precision": measures.precision, "recall": measures.recall}
-        return {"leading": list(engine.leading_measures), "averages": measures.averages | quality}
+        series.set("repeated_documents_total", measures.totals["repeats"])
+        series.set("scored_documents_total", measures.totals["scored"])
+        series.set("precision_ratio", averages["precision"])
+        series.set("recall_ratio", averages["recall"])
+        return {"leading": list(engine.leading_measures), "averages": averages}
 
-    def _observe_state(self, engine: "Engine", now: float) -> dict[str, Any]:
-        silence = now - self._default("last_label_timestamp_seconds", now)
-        answered = self._series.get("predictions_total") or 0
-        never_taught = engine.learned == 0 and answered >= FIRST_ANSWERS
+    def _of_model(self, engine: "Engine", now: float) -> Conditions:
         self._looks.append((now, engine.learned))
         while len(self._looks) > 1 and self._looks[1][0] <= now - ALARM_SECONDS:
             self._looks.popleft()
-        starved = silence > self._no_labels_after or never_taught
-        condition = engine.condition(starved, since=self._looks[0][1])
-        condition = REJECTING if self._rejected_lead > 0 else condition
-        state = condition.state
+        conditions, activity = engine.conditions(since=self._looks[0][1]), self._activity
+        last_label, burst = activity.last_label or now, conditions.holding.get("burst")
+        noticed = (activity.burst_noticed or last_label) if burst else 0.0
+        self._activity = replace(activity, last_label=last_label, burst_noticed=noticed)
+        self._series.set("last_label_timestamp_seconds", last_label)
+        if burst:
+            words = ["--brokers", self._brokers, "--name", self._followed]
+            words += ["--since", shown_time(noticed - BURST_LEAD_SECONDS)]
+            find = f"`stream-learner journal {shlex.join(words)}` shows the label, and since when."
+            conditions = conditions.judged("burst", True, f"{burst.advice} {find}", burst.label)
+        never_taught = engine.learned == 0 and activity.answers_since_label >= FIRST_ANSWERS
+        starved = now - last_label > self._no_labels_after or never_taught
+        return conditions.judged("no_labels", starved or (False if engine.learned else None))
+
+    def _with_input(self, conditions: Conditions, now: float) -> Conditions:
+        activity = self._activity
+        if self._role == "shadow" or not (activity.used or activity.dead_letters.alarming):
+            return conditions
+        if not activity.has_bad_input(now):
+            return conditions.judged("rejecting", False).judged("bad_input", False)
+        topic = NameSettings.model_construct(name=self._name).dead_letter_topic
+        advice = activity.dead_letters.advice(now, topic)
+        most = activity.rejected > activity.used
+        conditions = conditions.judged("rejecting", most, f"Most input cannot be used. {advice}")
+        return conditions.judged("bad_input", True, advice)
+
+    def _observe_state(self, conditions: Conditions) -> dict[str, Any]:
+        state, advice, _ = conditions.most_urgent
         for each in STATES:
             self._series.set("state", each == state, each)
-        self._series.set("thrashing", state == "thrashing")
-        if condition != self._condition:
-            self._condition = condition
-            facts = {"state": state, "advice": condition.advice, "learned": engine.learned}
-            log.log(
-                logging.INFO if state in CALM else logging.WARNING,
-                "The learner's state changed",
-                extra=facts if condition.label is None else facts | {"label": condition.label},
-            )
-        return {"state": state, "advice": condition.advice}
+        self._series.set("thrashing", conditions.answers["thrashing"])
+        return {"state": state, "trend": conditions.trend, "advice": advice}
+
+    def _log_changes(self, conditions: Conditions, learned: int) -> None:
+        """A line for each condition that begins or ends, so that none hides behind another."""
+        state, advice, _ = conditions.most_urgent
+        facts = {"state": state, "learned": learned}
+        holding = {each.state: each.label for each in conditions.standing}
+        for name in CONDITIONS:
+            if name in self._logged and name not in holding:
+                log.info("A condition has ended", extra=facts | {"condition": name})
+        for name, cure, label in conditions.standing:
+            if (name, label) not in self._logged.items():
+                named = {"condition": name} | ({} if label is None else {"label": label})
+                log.warning("A condition has begun", extra=facts | {"advice": cure} | named)
+        if state in CALM and self._role != "predictor" and state != self._model["state"]:
+            log.info("The learner's state changed", extra=facts | {"advice": advice})
+        self._logged = holding
 
     def dead_letters_by_reason(self) -> dict[str, float]:
         return self._series.by_label("dead_letters_total")
@@ -268,6 +331,9 @@ class Telemetry:
         """What a person wants to know first. A figure that is not known yet is None."""
         self._refresh()
         get, why_not_ready = self._series.get, self.health.why_not_ready()
+        model = dict(self._model)
+        if automation := model.pop("automation", None):
+            model["automation"] = automation | {"share": get("automated_ratio")}
         return {
             "name": self._name,
             "role": self._role,
@@ -276,13 +342,14 @@ class Telemetry:
             "ready": why_not_ready is None,
             "not_ready_because": why_not_ready,
             **({"stale_because": self._stale_because} if self._stale_because else {}),
-            **self._model,
+            **model,
             "counts": {
                 "predictions": get("predictions_total"),
                 "learned": get("learned_documents_total"),
                 "dead_letters": get("dead_letters_total") or 0,
                 "lag": get("lag_records"),
                 **({"waiting_labels": waiting} if (waiting := get("join_waiting_labels")) else {}),
+                **({"failed_snapshots": failed} if (failed := self._failed_snapshots) else {}),
             },
             "seconds": {
                 "since_label": self._age(get("last_label_timestamp_seconds")),
@@ -300,3 +367,8 @@ class Telemetry:
 
     def _age(self, moment: float | None) -> float | None:
         return None if moment is None else round(max(self._clock() - moment, 0), 3)
+
+
+def _described(conditions: Conditions) -> dict[str, Any]:
+    advice = {each.state: each.advice for each in conditions.standing}
+    return {"conditions": conditions.answers, "condition_advice": advice}

@@ -25,21 +25,33 @@ POD = {**JOB, "instance": "a"}
 MINUTES = 120
 LEARNER = '@build_info{role="learner"}'
 AUTOMATING = {"@target_precision_ratio": "0.9x120", '@decisions_total{decision="auto"}': "0+9x120"}
+LABELLED = {"@scored_documents_total": "0+9x120"}
+
+
+def held(**values):
+    return {f'@condition{{condition="{name}"}}': each for name, each in values.items()}
+
 
 # The alert: its series, then the labels and a part of the message that it has after two hours.
 FIRES = {
-    "Thrashing": ({"@thrashing": "0x100 1x19"}, POD, None),
+    "Thrashing": (held(thrashing="0x100 1x19"), {**POD, "condition": "thrashing"}, None),
+    "Drifting": (held(drifting="0x50 1x69") | LABELLED, {**POD, "condition": "drifting"}, None),
+    "Declined": (held(declined="0x80 1x39"), {**POD, "condition": "declined"}, None),
     "QualityDrop": (
-        {"@p_at_1_total": "0+80x70 5640+40x49", "@measured_documents_total": "0+100x120"},
+        {"@p_at_1_total": "0+80x70 5640+40x49", "@scored_documents_total": "0+100x120"},
         JOB,
         "56.25%",
     ),
     "Canary": ({"@canary_alarm": "0x117 1x2"}, POD, None),
     "AutoPrecision": ({**AUTOMATING, "@auto_precision_ratio": "0.9x80 0.8x39"}, POD, "80%"),
-    "UnusualLabels": ({'@state{state="burst"}': "0x117 1x2"}, {**POD, "state": "burst"}, "burst"),
+    "UnusualLabels": (
+        held(burst="0x117 1x2"),
+        {**POD, "condition": "burst", "state": "burst"},
+        "burst",
+    ),
     "SlowUndo": ({"@rebuilding": "0x80 1x39"}, POD, None),
     "NoLabels": (
-        {"@last_label_timestamp_seconds": "3600x120", '@state{state="no_labels"}': "0x75 1x44"},
+        {"@last_label_timestamp_seconds": "3600x120", **held(no_labels="0x75 1x44")},
         POD,
         "1h 0m 0s",
     ),
@@ -50,11 +62,7 @@ FIRES = {
     ),
     "Down": ({"@up": "1x100 stale", LEARNER: "1x100 stale"}, JOB, None),
     "Lag": ({"@lag_records": "0+1000x120", "@predictions_total": "0+9x120"}, POD, "120k"),
-    "DeadLetters": (
-        {'@dead_letters_total{reason="not_json"}': "0+5x120", "@predictions_total": "0+95x120"},
-        JOB,
-        "5%",
-    ),
+    "DeadLetters": (held(bad_input="0x104 1x15"), JOB, None),
     "StaleSnapshot": (
         {"@snapshot_timestamp_seconds": "0x120", LEARNER: "1x120"},
         POD,
@@ -73,7 +81,7 @@ FIRES = {
 
 ALSO_FIRES = {
     "DuellingLearners": {"@takeovers_total": "1x9 _x10 3x9 _x10 5x9 _x10 7x9"},
-    "UnusualLabels": {'@state{state="repeats"}': "0x50 1x9", '@state{state="one_sided"}': "1x9"},
+    "UnusualLabels": held(repeats="0x50 1x9", one_sided="1x9"),
     "Stalled": {"@ready": "1x100 0x19"},
     "Down": {"@up": "1x100 0x19", LEARNER: "1x100 stale"},
     "StaleSnapshot": {
@@ -88,19 +96,26 @@ ALSO_FIRES = {
 }
 
 QUIET = {
-    "Thrashing: a short spell": {"@thrashing": "0x50 1x5 0x63"},
+    "Thrashing: a short spell": held(thrashing="0x50 1x5 0x63"),
+    "Drifting: it relearns": held(drifting="0x50 1x30 0x38") | LABELLED,
+    "Drifting: no labels to relearn from": held(drifting="1x120"),
+    "Declined: a dip": held(declined="0x50 1x9 0x59"),
+    "QualityDrop: partial feedback takes over": {
+        "@p_at_1_total": "0+80x70 5620+20x49",
+        "@scored_documents_total": "0+100x70 7025+25x49",
+        "@measured_documents_total": "0+100x120",
+    },
     "QualityDrop: a small dip": {
         "@p_at_1_total": "0+80x70 5670+70x49",
-        "@measured_documents_total": "0+100x120",
+        "@scored_documents_total": "0+100x120",
     },
     "QualityDrop: too few labels to tell": {
         "@p_at_1_total": "0+8x70 560x49",
-        "@measured_documents_total": "0+10x120",
+        "@scored_documents_total": "0+10x120",
     },
     "NoLabels: a pause within --no-labels-after": {
         "@last_label_timestamp_seconds": "0x120",
-        '@state{state="no_labels"}': "0x120",
-        '@state{state="converged"}': "1x120",
+        **held(no_labels="0x120"),
     },
     "Canary: scores that wander": {
         "@canary_alarm": "0x120",
@@ -113,7 +128,7 @@ QUIET = {
         "@auto_precision_ratio": "0.5x120",
         '@decisions_total{decision="auto"}': "9x120",
     },
-    "UnusualLabels: drift": {'@state{state="drifting"}': "1x120", '@state{state="burst"}': "0x120"},
+    "UnusualLabels: none": held(burst="0x120", repeats="0x120"),
     "SlowUndo: ten minutes": {"@rebuilding": "0x50 1x10 0x58"},
     "Stalled: no input": {
         "@ready": "1x120",
@@ -139,12 +154,7 @@ QUIET = {
     "Lag: small": {"@lag_records": "0+10x120", "@predictions_total": "0+9x120"},
     "DeadLetters: strays": {
         '@dead_letters_total{reason="not_json"}': "0+1x120",
-        "@predictions_total": "0+1000x120",
-    },
-    "DeadLetters: strays among late labels": {
-        '@dead_letters_total{reason="not_json"}': "0+1x120",
-        "@predictions_total": "0x120",
-        "@learned_documents_total": "0+1000x120",
+        **held(bad_input="0x120"),
     },
     "StaleSnapshot: idle, with one failure": {
         "@snapshot_timestamp_seconds": "0x60 3660x59",
@@ -212,6 +222,21 @@ def test_fires_for_its_other_cause(name, tmp_path):
     promtool(tmp_path, ALSO_FIRES[name], promql_expr_test=ever_fired(name))
 
 
+def test_no_condition_hides_another(tmp_path):
+    series = held(**dict.fromkeys(["thrashing", "burst", "no_labels", "bad_input"], "1x120"))
+    series |= {'@state{state="no_labels"}': "1x120", "@last_label_timestamp_seconds": "0x120"}
+    fired = ever_fired("Thrashing", "UnusualLabels", "NoLabels", "DeadLetters")
+    promtool(tmp_path, series, promql_expr_test=fired)
+
+
+@pytest.mark.parametrize(("series", "shown"), [({}, 2), (held(thrashing="1x9"), 1)])
+def test_the_dashboard_tells_thrashing_in_a_burst_or_that_it_is_not_known(series, shown, tmp_path):
+    (panel,) = (panel for panel in PANELS if panel["title"] == "Is it thrashing?")
+    samples = [{"labels": '{instance="a"}', "value": shown}]
+    checks = [{"expr": query_of(panel), "eval_time": "5m", "exp_samples": samples}]
+    promtool(tmp_path, series | {'@state{state="burst"}': "1x9"}, promql_expr_test=checks)
+
+
 OTHER_LEARNER = {'stream_learner_build_info{job="other",role="learner"}': "1x50"}
 PREDICTOR = {'stream_learner_build_info{job="tagger",role="predictor"}': "1x50"}
 
@@ -268,7 +293,7 @@ def test_a_shadow_raises_no_alert(tmp_path):
 def test_a_shadow_is_compared_with_its_own_learner_once_it_has_caught_up(tmp_path):
     def model(instance, role, hits, **series):
         series |= {f'build_info{{role="{role}",name="{instance}",': "1x20"}
-        series |= {"p_at_1_total{": f"0+{hits}x20", "measured_documents_total{": "0+100x20"}
+        series |= {"p_at_1_total{": f"0+{hits}x20", "scored_documents_total{": "0+100x20"}
         return {f'stream_learner_{k}instance="{instance}"}}': v for k, v in series.items()}
 
     follows = {'shadow_info{of="one",': "1x20", "replica_staleness_seconds{": "900x9 0x10"}

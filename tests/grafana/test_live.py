@@ -104,14 +104,14 @@ def test_every_panel_has_data(kafka, spawn, tmp_path):
         return not waiting
 
     with prometheus.running:
-        kafka.produce(documents, islice(DOCUMENTS, 300))
+        kafka.produce(documents, islice(DOCUMENTS, 2300))
         kafka.produce(f"{name}-control", [{"action": "block", "label": "spam"}])
         predictor.wait_ready()
         wait_for(lambda: prometheus.values("sum(up)") == [3], "the scrapes")
         wait_for(all_have_data, "data in every panel")
 
         wait_for(lambda: prometheus.values(QUERIES["Is it ready? A"]) == [1], "all to be ready")
-        assert prometheus.values(QUERIES["Is it thrashing? A"]) == [0, 0]
+        wait_for(lambda: prometheus.values(QUERIES["Is it thrashing? A"]) == [0, 0], "a verdict")
         wait_for(lambda: prometheus.values(QUERIES["P@1 A"])[0] > 0.5, "P@1 to rise")
 
         def undelivered():

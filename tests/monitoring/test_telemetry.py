@@ -35,7 +35,6 @@ def test_the_papers_measures_have_their_names_and_totals(telemetry, engine):
         assert values[f"{key}_average"] == measures.averages[key]
         assert values[f"{key}_total"] == measures.totals[key]
     assert values["index_edges"] == engine.sizes().edges > 0
-    assert values["thrashing"] == 0
     assert {name.split()[1] for name in values if "leading" in name} == set(engine.leading_measures)
 
 
@@ -73,7 +72,7 @@ def test_silence_becomes_no_labels_once_with_advice(telemetry, engine, clock, ca
     assert telemetry.status()["seconds"]["since_label"] == 661
     assert state_after(1, 1) == "warming_up"
     assert scrape(telemetry)["state no_labels"] == 0
-    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING", "INFO"]
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING", "INFO", "INFO"]
     assert "label" in caplog.records[1].advice
 
 

@@ -103,7 +103,7 @@ def test_it_answers_at_a_glance_and_draws_what_came_before_it_opened(daemon, vis
     expect(page.locator("#link")).to_have_text("Live")
     expect(page.locator("#learning strong")).to_have_text("Warming up")
     expect(page.locator("#keeping_up strong")).to_have_text("Yes")
-    expect(page.locator("#action p")).to_contain_text("3% of recent records were dead-lettered")
+    expect(page.locator("#action p")).to_contain_text("11 records could not be used")
     expect(page.locator("#dead-letters li")).to_have_text(["not_json9", "not_object2"])
     status = daemon.status()
     expect(page.locator("#accuracy .figure").first).to_have_text(

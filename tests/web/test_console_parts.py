@@ -10,7 +10,7 @@ import pytest
 from stream_learner.documents.document import Document
 from stream_learner.formats.decoder import Decoder
 from stream_learner.model.inspection import label_features
-from stream_learner.model.status import ADVICE
+from stream_learner.model.status import CONDITIONS, STATES, Conditions
 from stream_learner.monitoring.telemetry import Telemetry
 from stream_learner.settings.input import InputSettings
 from stream_learner.settings.monitoring import MonitoringSettings
@@ -48,32 +48,39 @@ def test_a_clock_that_is_set_back_does_not_freeze_the_history():
     assert [each.time for each in history.points(300)] == [10, 11, 12, 13]
 
 
-def answers(lags=(0, 0), **changes):
+def answers(lags=(0, 0), holding=(), **changes):
+    """The lags are five seconds apart, in which 500 records are answered."""
     telemetry = Telemetry(MonitoringSettings(), "tagger", "learner")
     telemetry.health.enter("running")
     telemetry.lag(lags[-1])
-    status = telemetry.status() | {"state": "converged", "learned": 9000} | changes
-    recent = [point(10 * n, answered=1000 * n, lag=lag) for n, lag in enumerate(lags)]
-    return glance(msgspec.convert(status, Reading), recent)
+    conditions = Conditions("converged")
+    for name in CONDITIONS:
+        conditions = conditions.judged(name, name in holding)
+    status = telemetry.status() | {"state": conditions.most_urgent.state, "learned": 9000}
+    status |= {"conditions": conditions.answers}
+    status |= {"condition_advice": {each.state: each.advice for each in conditions.standing}}
+    recent = [point(5 * n, answered=500 * n, lag=lag) for n, lag in enumerate(lags)]
+    return glance(msgspec.convert(status | changes, Reading), recent)
 
 
-@pytest.mark.parametrize("state", ADVICE)
+@pytest.mark.parametrize("state", STATES)
 def test_each_state_has_an_answer_and_a_worrying_one_gives_its_advice(state):
-    given = answers(state=state, advice=ADVICE[state])
+    given = answers(holding=[state], state=state)
     assert given["learning"].detail
-    assert (given["thrashing"].short == "Yes") == (state == "thrashing")
-    if state in ("warming_up", "converging", "converged"):
-        assert given["action"].short == "Nothing"
-    else:
-        assert given["action"].detail == ADVICE[state]
+    assert given["thrashing"].short == ("Yes" if state == "thrashing" else "No")
+    assert given["action"].detail == CONDITIONS.get(state, "There is nothing to change.")
 
 
 @pytest.mark.parametrize(
     ("lags", "short", "detail", "action"),
     [
         ((0, 400), "Yes", "400 records wait.", "Nothing"),
-        ((9000, 6000), "Catching up", "about 20 s to go", "Nothing"),
-        ((6000, 9000), "No", "not shrinking", "Add capacity"),
+        ((9000, 6000), "Catching up", "about 10 s to go", "Nothing"),
+        ((0, 9000, 6000), "Catching up", "about 10 s to go", "Nothing"),
+        ((None, 2000, 9000, 8000, 7000, 6000), "Catching up", "about 30 s to go", "Nothing"),
+        ((0, 9000), "Behind", "being measured", "Nothing"),
+        ((6000, 7000, 8000, 9500, 9000), "No", "not shrinking", "Add capacity"),
+        ((6000,) * 5, "No", "not shrinking", "Add capacity"),
         ((9000,), "Not known", "being measured", "Nothing"),
     ],
 )
@@ -92,15 +99,22 @@ def test_late_labels_count_as_records_that_were_used():
     assert (given["keeping_up"].short, given["action"].short) == ("Yes", "Nothing")
 
 
-@pytest.mark.parametrize(("behind", "short"), [(0.1, "Yes"), (600, "Behind")])
+def test_failed_snapshots_and_a_missed_target_are_something_to_change():
+    counts = {"predictions": 0, "learned": 0, "dead_letters": 0, "lag": 0, "failed_snapshots": 2}
+    assert "2 snapshots in a row" in answers(counts=counts)["action"].detail
+    assert "71% precise" in answers(automation={"target": 0.9, "precision": 0.71})["action"].detail
+
+
+@pytest.mark.parametrize(("behind", "short"), [(None, "Not known"), (0.1, "Yes"), (600, "Behind")])
 def test_a_shadow_keeps_up_with_the_journal(behind, short):
     seconds = {"since_label": 0, "replica_staleness": behind}
     assert answers(role="shadow", seconds=seconds)["keeping_up"].short == short
 
 
 def test_the_most_urgent_trouble_leads_and_none_is_hidden():
-    given = answers(not_ready_because="no broker answers", state="drifting", advice="Wait.")
-    assert (given["action"].tone, given["action"].detail) == ("bad", "No broker answers.\nWait.")
+    given = answers(not_ready_because="no broker answers", holding=["drifting", "burst"])
+    lines = ["No broker answers.", CONDITIONS["burst"], CONDITIONS["drifting"]]
+    assert (given["action"].tone, given["action"].detail.split("\n")) == ("bad", lines)
     assert given["keeping_up"].short == "No"
     assert "undo" in answers(canary={"alarm": True})["action"].detail
     recovering = answers(phase="recovering", not_ready_because="recovering; no broker answers")

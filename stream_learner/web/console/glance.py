@@ -5,6 +5,8 @@ from typing import Literal, TypedDict
 
 from msgspec import Struct
 
+from stream_learner.amounts import counted, duration_in_words
+from stream_learner.model.status import SHORT_OF_TARGET
 from stream_learner.web.console.history import Point
 from stream_learner.web.console.reading import Reading
 
@@ -14,8 +16,6 @@ Tone = Literal["good", "quiet", "warning", "bad"]
 TREND_SECONDS = 20
 #: A backlog is no news while it is this small, or takes this long to answer.
 SMALL_BACKLOG, BACKLOG_SECONDS = 100, 5
-#: As in the alert: stray bad records are normal, and one in a hundred is not.
-DEAD_LETTER_SHARE = 0.01
 #: After this long with no label, the page says when the last one came.
 IDLE_SECONDS = 60
 
@@ -35,13 +35,14 @@ class Glance(TypedDict):
 
 _LEARNING = {
     "warming_up": Answer("good", "Warming up", "It is too early to judge its accuracy."),
-    "converging": Answer("good", "Yes", "Accuracy is still rising."),
+    "converging": Answer("good", "Yes", "Accuracy has not levelled off yet."),
     "converged": Answer("good", "Yes", "Accuracy has levelled off."),
     "drifting": Answer("warning", "Relearning", "Accuracy has dropped."),
+    "declined": Answer("warning", "Worse than it was", "Accuracy is far below its best."),
     "thrashing": Answer("warning", "Poorly", "It loses much of what it learns."),
     "no_labels": Answer("bad", "No", "No labelled documents are arriving."),
     "rejecting": Answer("bad", "Hardly", "Most input cannot be used."),
-    "burst": Answer("warning", "In a burst", "Many documents in a row have the same labels."),
+    "burst": Answer("warning", "In a burst", "A label is on far more documents than usual."),
     "repeats": Answer("warning", "Little new", "Most documents have been learned before."),
     "one_sided": Answer("warning", "One-sided", "Feedback only accepts, or only rejects."),
 }
@@ -52,7 +53,6 @@ _PHASES = {
     "stopping": "It is saving its work.",
 }
 _RELIEVE_THE_LEARNER = "give it more CPU, or send unlabelled documents to predictors"
-_FINE = ("good", "quiet")
 
 
 def glance(reading: Reading, recent: Sequence[Point]) -> Glance:
@@ -67,12 +67,12 @@ def glance(reading: Reading, recent: Sequence[Point]) -> Glance:
             keeping_up=waiting,
             action=Answer("bad", "See its log", _sentence(trouble)) if trouble else action,
         )
-    learning, keeping_up = _learning(reading), _keeping_up(reading, recent)
-    actions = list(_actions(reading, recent, learning, keeping_up))
+    keeping_up = _keeping_up(reading, recent)
+    actions = list(_actions(reading, keeping_up))
     if not actions:
         actions = [Answer("good", "Nothing", "There is nothing to change.")]
     return Glance(
-        learning=learning,
+        learning=_learning(reading),
         thrashing=_thrashing(reading),
         keeping_up=keeping_up,
         action=Answer(actions[0].tone, actions[0].short, "\n".join(a.detail for a in actions)),
@@ -82,25 +82,24 @@ def glance(reading: Reading, recent: Sequence[Point]) -> Glance:
 def _learning(reading: Reading) -> Answer:
     if reading.role == "predictor":
         behind = reading.seconds.replica_staleness
-        age = "" if behind is None else f", as of {_duration(behind)} ago"
+        age = "" if behind is None else f", as of {duration_in_words(behind)} ago"
         return Answer("quiet", "It follows", f"A predictor uses the learner's model{age}.")
     state, silence = reading.state or "warming_up", reading.seconds.since_label or 0
-    answer = _LEARNING.get(state, Answer("warning", state.replace("_", " ").capitalize(), ""))
-    if answer.tone != "good":
+    if (answer := _LEARNING[state]).tone != "good":
         return answer
     if not reading.learned:
         return Answer("quiet", "Not yet", "No labelled document has arrived.")
     if silence > IDLE_SECONDS:
-        return Answer("quiet", "Waiting", f"No new labels for {_duration(silence)}.")
+        return Answer("quiet", "Waiting", f"No new labels for {duration_in_words(silence)}.")
     return answer
 
 
 def _thrashing(reading: Reading) -> Answer:
     if reading.role == "predictor":
         return Answer("quiet", "Not known", "The learner's own console tells.")
-    if reading.state == "thrashing":
+    if thrashing := reading.conditions["thrashing"]:
         return Answer("bad", "Yes", "The index keeps undoing what it learns.")
-    if reading.state in (None, "warming_up"):
+    if thrashing is None:
         return Answer("quiet", "Not known", "It takes more labelled documents to tell.")
     return Answer("good", "No", "The index keeps what it learns.")
 
@@ -109,10 +108,11 @@ def _keeping_up(reading: Reading, recent: Sequence[Point]) -> Answer:
     if reading.not_ready_because:
         return Answer("bad", "No", "It is not ready.")
     if reading.role == "shadow":
-        behind = reading.seconds.replica_staleness or 0
+        if (behind := reading.seconds.replica_staleness) is None:
+            return Answer("quiet", "Not known", "It has yet to read the journal.")
         if behind <= BACKLOG_SECONDS:
             return Answer("good", "Yes", "It has learned all that the learner has.")
-        return Answer("quiet", "Behind", f"It is {_duration(behind)} behind the learner.")
+        return Answer("quiet", "Behind", f"It is {duration_in_words(behind)} behind the learner.")
     lag = reading.counts.lag
     trend = [p for p in recent if p.lag is not None and p.time >= recent[-1].time - TREND_SECONDS]
     if lag is None or len(trend) < 2:
@@ -123,30 +123,38 @@ def _keeping_up(reading: Reading, recent: Sequence[Point]) -> Answer:
     waiting = f"{lag:,.0f} records wait" if lag != 1 else "1 record waits"
     if lag <= max(SMALL_BACKLOG, rate * BACKLOG_SECONDS):
         return Answer("good", "Yes", f"{waiting}." if lag else "No records are waiting.")
-    if (gain := (first.lag or 0) - lag) > 0:
-        left = _duration(lag * seconds / gain)
+    # At a start the backlog seems to rise while its partitions are found. So a fall is measured
+    # from the peak, and a rise counts only once it has lasted.
+    small = [p.time for p in recent if (p.lag or 0) <= SMALL_BACKLOG]
+    is_new = last.time - max(small, default=recent[0].time) < TREND_SECONDS
+    peak = max(trend, key=lambda point: (point.lag or 0, point.time))
+    falls = is_new or peak.time <= last.time - TREND_SECONDS / 2
+    if falls and peak is not last and (gain := (peak.lag or 0) - lag) > 0:
+        left = duration_in_words(lag * (last.time - peak.time) / gain)
         return Answer("quiet", "Catching up", f"{waiting}: about {left} to go.")
+    if is_new or lag < (first.lag or 0):
+        return Answer("quiet", "Behind", f"{waiting}. The trend is being measured.")
     return Answer("warning", "No", f"{waiting}, and the backlog is not shrinking.")
 
 
-def _actions(
-    reading: Reading, recent: Sequence[Point], learning: Answer, keeping_up: Answer
-) -> Iterator[Answer]:
+def _actions(reading: Reading, keeping_up: Answer) -> Iterator[Answer]:
     """The most urgent first."""
     if why := reading.not_ready_because or reading.stale_because:
         yield Answer("bad", "See its log", _sentence(why))
+    if failed := reading.counts.failed_snapshots:
+        advice = f"{counted(failed, 'snapshot')} in a row could not be saved; the log says why."
+        yield Answer("bad", "See its log", advice)
     if reading.canary and reading.canary.alarm:
         advice = "The canary's accuracy has fallen. Find the cause with `journal`, then `undo` it."
         yield Answer("bad", "Find what it learned", advice)
-    if learning.tone not in _FINE:
-        short = "Change a setting" if reading.state == "thrashing" else "Check the input"
-        yield Answer("warning", short, reading.advice or "")
-    if recent:
-        dead = recent[-1].dead_letters - recent[0].dead_letters
-        share = dead / (dead + _used(recent[0], recent[-1]) or 1)
-        if share > DEAD_LETTER_SHARE:
-            advice = f"{share:.0%} of recent records were dead-lettered; the reasons are below."
-            yield Answer("warning", "Check the input", advice)
+    for name, advice in reading.condition_advice.items():
+        if name != "bad_input" or not reading.conditions["rejecting"]:  # which says the same
+            short = "Change a setting" if name == "thrashing" else "Check the input"
+            yield Answer("warning", short, advice)
+    auto = reading.automation
+    if auto and auto.precision is not None and auto.precision < auto.target - SHORT_OF_TARGET:
+        advice = f"Answers marked auto are {auto.precision:.0%} precise, for a target of "
+        yield Answer("warning", "Check the answers", f"{advice}{auto.target:.0%}.")
     if keeping_up.tone == "warning":
         cure = "add predictors" if reading.role == "predictor" else _RELIEVE_THE_LEARNER
         advice = f"Input comes faster than it is answered. If that lasts, {cure}."
@@ -160,10 +168,3 @@ def _used(first: Point, last: Point) -> float:
 
 def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"

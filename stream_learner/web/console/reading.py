@@ -8,6 +8,7 @@ class Counts(Struct):
     learned: float
     dead_letters: float
     lag: float | None
+    failed_snapshots: int = 0
 
 
 class Ages(Struct):
@@ -25,16 +26,23 @@ class Canary(Struct):
     alarm: bool = False
 
 
+class Automation(Struct):
+    target: float
+    precision: float | None
+
+
 class Reading(Struct):
     role: str
     phase: str
     not_ready_because: str | None
     state: str | None
-    advice: str | None
+    conditions: dict[str, bool | None]
+    condition_advice: dict[str, str]
     counts: Counts
     seconds: Ages
     stale_because: str | None = None
     learned: int | None = None
     sizes: ModelSizes | None = None
-    averages: dict[str, float] = {}
+    averages: dict[str, float | None] = {}
     canary: Canary | None = None
+    automation: Automation | None = None
