@@ -68,12 +68,15 @@ class CanaryWatch:
         self._canary, self._telemetry = Canary(documents), telemetry
         self._interval, self._due = settings.canary_interval, 0.0
         self._file = settings.state_dir / "canary.json"
-        self._alarm = False
+        self._alarm, self._learned = False, 0
         with suppress(OSError, msgspec.DecodeError):
             saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
             self._canary.best = saved.best if saved.fingerprint == self._canary.fingerprint else {}
 
     def take_turn(self, engine: Engine) -> None:
+        if engine.learned < self._learned:  # an undo: the last reading is of another model
+            self._due = 0.0
+        self._learned = engine.learned
         if (began := time.monotonic()) < self._due:
             return
         best = self._canary.best

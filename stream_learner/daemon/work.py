@@ -53,6 +53,19 @@ class Work:
     passed_over: int = 0
     joined_bytes: int = 0
 
+    @property
+    def answers(self) -> int:
+        return sum(len(each.records) for each in self.outputs)
+
+    @property
+    def examples(self) -> int:
+        return len(self.learned) - len(self.commands)
+
+    def rejections(self, control_topic: str) -> list[tuple[str, str]]:
+        """The topic and the reason of each dead letter. A refused command is not bad input."""
+        found = ((record.topic(), error.reason) for record, error in self.dead_letters)
+        return [each for each in found if each[0] != control_topic]
+
     def reject(self, record: KafkaRecord, error: Rejected) -> None:
         self.dead_letters.append((record, error.with_traceback(None)))
 

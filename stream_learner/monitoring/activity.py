@@ -44,6 +44,7 @@ _REASONS = {
     "too_many_features": "they are over --limit-features",
     "too_many_labels": "they are over --limit-labels",
     "unmatched_label": "they are late labels whose documents did not come",
+    "doubtful": "they could mean two things; a dead letter names the flags that settle it",
     "poison": "the process kept dying on them",
     "malformed": "they break the rules of their format",
     "bad_encoding": "their encoding is broken",
