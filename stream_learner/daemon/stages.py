@@ -146,11 +146,11 @@ class Stages:
         answered = [record for each in work.outputs for record in each.records]
         telemetry.committed(
             predictions=len(answered),
-            learned=len(work.learned) - len(work.commands),
+            learned=work.examples,
             timestamps=[message.timestamp()[1] for message in answered],
             unlearned=work.unlearned,
             passed_over=work.passed_over,
-            rejected=sum(record.topic() != self._control for record, _ in work.dead_letters),
+            rejections=work.rejections(self._control),
         )
         for auto, review in work.decisions:
             telemetry.decided(auto, review)

@@ -15,7 +15,7 @@ The 2 is the format's version. A reader passes over keys of a record that it doe
 anything that changes the model must be an entry or a setting: an unknown one of those stops it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import orjson
@@ -69,6 +69,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     window: Checkpoint = []
     takeovers: int = 0  # over the journal's whole life
     adopted: list[Adoption] = []
+    activity: dict[str, Any] = {}  # for monitoring alone: what the input has been like of late
     # A snapshot is taken right after this record. A later one gives its sequence and digest.
     checkpoint: bool = False
     saved: tuple[int, str] | None = None

@@ -34,6 +34,7 @@ class StoredPosition(TypedDict, total=False):
     takeovers: int
     adopted: list[Adoption]
     erasure: Erasure | None
+    activity: dict[str, Any]
     digest: str  # of the model, in a daemon's snapshot
 
 
@@ -63,6 +64,7 @@ class Position:
     takeovers: int = 0
     adopted: list[Adoption] = field(default_factory=list)
     erasure: Erasure | None = None
+    activity: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: StoredPosition) -> Self:
@@ -90,6 +92,7 @@ class Position:
             takeovers=self.takeovers,
             adopted=self.adopted,
             erasure=self.erasure,
+            activity=self.activity,
             **content,
         )
 
@@ -127,6 +130,7 @@ class Position:
             record.takeovers,
             record.adopted,
             record.erasure,
+            record.activity,
         )
 
 
