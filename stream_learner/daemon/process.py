@@ -52,7 +52,7 @@ def run(
     schemas = open_registry(registry)
     configure_logging(monitoring, [*clients.secrets(), *(schemas.secrets() if schemas else ())])
     sys.setswitchinterval(SWITCH_SECONDS)
-    telemetry = Telemetry(monitoring, name=settings.name, role=settings.shown_role)
+    telemetry = Telemetry(monitoring, settings.name, settings.shown_role, brokers=kafka.brokers)
     stop = _stop_on_signals(telemetry.health, settings.shutdown_timeout)
     decoder = Decoder(inputs, topics, schemas)
     for warning in decoder.unused_settings([*settings.input, *settings.remember]):

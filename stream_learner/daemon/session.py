@@ -56,6 +56,7 @@ class LearnerSession:
         self._undoing: Undoing | None = None
 
     def run(self, layout: Layout) -> None:
+        self._telemetry.resume(self._position.activity)
         self._plan(layout)
         self._announce_takeover()
         self._define_vocabulary()
@@ -81,6 +82,9 @@ class LearnerSession:
         if work.undo and work.undo.action == "erase":
             erasure = position.journal.sequence + 1, position.journal.offset
         offsets = position.offsets | work.offsets
+        rejections = work.rejections(self._settings.control_topic)
+        activity = self._telemetry.activity_after(work.answers, work.examples, rejections)
+        position = replace(position, activity=activity)
         self._position = self._journal.append(
             replace(position, offsets=offsets, window=work.window, erasure=erasure),
             self._engine.version,
