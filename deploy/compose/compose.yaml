@@ -3,6 +3,7 @@
 #   docker compose -f deploy/compose/compose.yaml up --build
 #
 # The dashboard is then at http://localhost:3000, and the learner at http://localhost:8080/status.
+# With PREDICT_TOKEN set to a word of your own, it also answers POST /predict, and shows its labels.
 name: stream-learner
 
 x-product: &product
@@ -51,7 +52,9 @@ services:
       - --output=predictions
       - --state-dir=/var/lib/stream-learner
       - --max-memory=512MiB
-      - --http-predict
+    environment:
+      STREAM_LEARNER_HTTP_PREDICT: ${PREDICT_TOKEN:+true}
+      STREAM_LEARNER_PREDICT_TOKEN: ${PREDICT_TOKEN:-}
     volumes: ["state:/var/lib/stream-learner"]
     ports: ["127.0.0.1:8080:8080"]
     mem_limit: 1280m

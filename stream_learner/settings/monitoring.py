@@ -1,11 +1,21 @@
 """Settings of the HTTP port, the health checks and the logs."""
 
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
+from stream_learner.errors import quoted
 from stream_learner.settings.base import Bytes, Seconds, Settings
+
+
+def is_loopback(host: str) -> bool:
+    """By the name alone: what any other name resolves to is for its owner to say."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
 class MonitoringSettings(Settings):
@@ -24,7 +34,9 @@ class MonitoringSettings(Settings):
         description="Address to listen on; a container needs 0.0.0.0, or :: for IPv6 too.",
     )
     http_predict: bool = Field(
-        False, description="Answer POST /predict, and let the console try texts and show labels."
+        False,
+        description="Answer POST /predict, and let the console try texts and show labels. "
+        "It needs a token, unless --http-host is loopback.",
     )
     predict_token: SecretStr | None = Field(
         None, repr=False, description="Bearer token for POST /predict; set it in the environment."
@@ -51,3 +63,14 @@ class MonitoringSettings(Settings):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="Least severe level that is logged."
     )
+
+    @model_validator(mode="after")
+    def _predict_is_not_open_to_all(self) -> Self:
+        has_token = self.predict_token is not None or self.predict_token_file is not None
+        if self.http_predict and not (has_token or is_loopback(self.http_host)):
+            raise ValueError(
+                f"--http-predict on {quoted(self.http_host)} would show the labels and their words "
+                "to anyone who can reach the port: set STREAM_LEARNER_PREDICT_TOKEN or "
+                "--predict-token-file, or use --http-host 127.0.0.1"
+            )
+        return self

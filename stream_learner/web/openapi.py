@@ -11,6 +11,7 @@ Schema = dict[str, Any]
 _ERRORS = {
     "400": "The body is not JSON, or a document cannot be used. Nothing was predicted.",
     "401": "The bearer token is missing or wrong.",
+    "403": "The daemon is on loopback with no token, and Host is another name.",
     "404": "The daemon runs without --http-predict.",
     "408": "The body did not arrive in time.",
     "411": "The request has no Content-Length.",

@@ -6,6 +6,7 @@ bounded whatever clients send.
 
 import asyncio
 import hmac
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -16,8 +17,9 @@ from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from stream_learner.settings.monitoring import is_loopback
 from stream_learner.web.console import routes as console
 from stream_learner.web.predict import Refusal
 
@@ -41,7 +43,7 @@ _ERROR_HEADERS = {
 }
 
 
-def application(http: "Http") -> Starlette:
+def application(http: "Http") -> ASGIApp:
     telemetry, places = http.telemetry, asyncio.Semaphore(MAX_REQUESTS)
     pages = {
         "/metrics": lambda: Response(telemetry.metrics(), media_type=_METRICS),
@@ -76,7 +78,22 @@ def application(http: "Http") -> Starlette:
     ]
     app = Starlette(routes=routes, exception_handlers={404: _no_route, 405: _no_route})
     app.router.redirect_slashes = False
-    return app
+    unguarded = http.token is None and is_loopback(http.settings.http_host)
+    return _for_local_names(app) if unguarded else app
+
+
+def _for_local_names(app: ASGIApp) -> ASGIApp:
+    """Any web page can point a name of its own at 127.0.0.1, and then read what is served there."""
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        host = re.sub(r":\d*$", "", request.headers.get("Host", "localhost")).strip("[]")
+        if is_loopback(host):
+            return await app(scope, receive, send)
+        detail = "ask for localhost or 127.0.0.1; to serve other names, set --predict-token-file"
+        return await _Refused(request, Refusal(403, "host", detail))(scope, receive, send)
+
+    return checked
 
 
 async def _admit(request: Request, http: "Http", places: asyncio.Semaphore, ask: Ask) -> bytes:

@@ -16,6 +16,7 @@ EVERYTHING = {
     "image": {"pullSecrets": ["registry"]},
     "kafka": {"filesSecret": "certificates"},
     "registry": {"url": "https://registry.example", "filesSecret": "registry"},
+    "http": {"predict": True},
     "inputs": {"documents": {"id-field": "ticket"}},
     "vocabulary": {"file": "subjects.tsv", "existingClaim": "vocabularies"},
     "canary": {"file": "canary.jsonl", "configMap": "canary"},
@@ -89,6 +90,7 @@ def test_installs_and_upgrades_under_the_restricted_level(cluster, tmp_path):
     status, reason = cluster.call("/api/v1/namespaces/all/pods", body)
     assert (status, "PodSecurity" in reason) == (403, True)
 
+    token = cluster.command(pod)[1]["STREAM_LEARNER_PREDICT_TOKEN"]
     changes = {
         "image": {"tag": "next"},
         "memory": {"modelMiB": 2048},
@@ -101,6 +103,9 @@ def test_installs_and_upgrades_under_the_restricted_level(cluster, tmp_path):
         ),
         "the learner, though never ready, to be replaced",
     )
+    assert len(token) >= 32
+    for name in ("tagger-learner-0", "tagger-predictor-0"):
+        assert cluster.command(cluster.pod("all", name))[1]["STREAM_LEARNER_PREDICT_TOKEN"] == token
 
 
 @pytest.mark.broker

@@ -15,8 +15,7 @@ from tests.support.tools import need
 pytestmark = pytest.mark.tools
 
 
-@pytest.fixture(scope="module")
-def services():
+def configured(**variables):
     command = [
         need("docker-compose"),
         "-f",
@@ -24,7 +23,23 @@ def services():
         "config",
         "--format=json",
     ]
-    return json.loads(subprocess.check_output(command, cwd=ROOT, timeout=120))["services"]
+    printed = subprocess.check_output(command, cwd=ROOT, env=os.environ | variables, timeout=120)
+    return json.loads(printed)["services"]
+
+
+@pytest.fixture(scope="module")
+def services():
+    return configured(PREDICT_TOKEN="")
+
+
+@pytest.mark.parametrize("token", ["", "sesame"])
+def test_predict_is_on_only_with_a_token(token):
+    learner = configured(PREDICT_TOKEN=token)["learner"]
+    assert "--http-predict" not in learner["command"]
+    assert learner["environment"] == {
+        "STREAM_LEARNER_HTTP_PREDICT": "true" if token else "",
+        "STREAM_LEARNER_PREDICT_TOKEN": token,
+    }
 
 
 def test_mounts_exist_and_ports_stay_on_loopback(services):
@@ -57,6 +72,7 @@ def test_the_feeder_feeds_the_learner(services, kafka, spawn, tmp_path):
 
     port = free_port()
     env = {"STREAM_LEARNER_HTTP_PORT": str(port), "STREAM_LEARNER_NAME": kafka.unique()}
+    env |= services["learner"]["environment"]
     learner = spawn(arguments=map(local, services["learner"]["command"]), env=env, http_port=port)
     feeder = services["feeder"]["entrypoint"] + services["feeder"]["command"]
     subprocess.run(list(map(local, feeder)), cwd=ROOT, check=True, timeout=240)

@@ -59,6 +59,27 @@ def connect(stack):
     return open_and_send
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "10.1.2.3", "tagger.example"])
+def test_predict_off_loopback_needs_a_token(host):
+    with pytest.raises(UsageError, match="STREAM_LEARNER_PREDICT_TOKEN"):
+        MonitoringSettings.checked(http_host=host, http_predict=True)
+    assert MonitoringSettings.checked(http_host=host, http_predict=True, predict_token="sesame")
+    assert MonitoringSettings.checked(http_host=host)
+
+
+def test_on_loopback_only_a_token_lets_another_host_name_in(serve, post):
+    http = serve()
+    for host in ("localhost", "LOCALHOST:80", "127.0.0.1:8080", "[::1]:8080", "[::1]"):
+        assert post(http, RYE, Host=host).status == 200
+    for host in ("page.example:8080", "localhost.example", "127.0.0.1.example", "[", ""):
+        for path, body in (("/predict", RYE), ("/console/labels", {}), ("/", None)):
+            reply = request(http.port, path, body, Host=host)
+            assert (reply.status, reply.json()["error"]) == (403, "host")
+    guarded = serve(predict_token="sesame")
+    assert post(guarded, RYE, Host="proxy.example").status == 401
+    assert post(guarded, RYE, Host="proxy.example", Authorization="Bearer sesame").status == 200
+
+
 def test_probes_and_status_give_the_reason(serve, engine):
     http = serve()
     assert request(http.port, "/readyz").body == b"ok\n"
@@ -127,13 +148,15 @@ def test_bad_requests_are_told_why(body, status, detail, serve, post):
 
 @pytest.mark.parametrize("header", ["Transfer-Encoding: chunked", "A: b"])
 def test_a_length_is_required(header, serve, connect):
-    client = connect(serve(), f"POST /predict HTTP/1.1\r\nHost: a\r\n{header}\r\n\r\n".encode())
+    client = connect(
+        serve(), f"POST /predict HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n".encode()
+    )
     assert client.recv(12) == b"HTTP/1.1 411"
 
 
 @pytest.mark.parametrize(("length", "answer"), [(5, b"HTTP/1.1 100"), (10**12, b"HTTP/1.1 413")])
 def test_a_client_that_asks_first_is_told_before_it_sends(length, answer, serve, connect):
-    head = "POST /predict HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\n"
+    head = "POST /predict HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
     head += f"Content-Length: {length}\r\n\r\n"
     assert connect(serve(), head.encode()).recv(12) == answer
 
@@ -160,7 +183,7 @@ def test_recovery_is_503_but_a_broker_outage_is_not(serve, post):
 
 def test_a_full_queue_is_429_and_probes_still_answer(serve, connect, engine):
     http = serve()
-    whole = b'POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 14\r\n\r\n{"text":"rye"}'
+    whole = b'POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 14\r\n\r\n{"text":"rye"}'
     clients = [connect(http, whole) for _ in range(routes.MAX_REQUESTS)]
     wait_for(lambda: len(http.queue) == len(clients), "a full queue")
     assert request(http.port, "/predict", RYE).status == 429
@@ -182,13 +205,17 @@ def test_a_silent_client_is_hung_up_on_and_a_trickle_is_408(serve, connect, monk
     monkeypatch.setattr(listener, "IDLE_SECONDS", 0.5)
     monkeypatch.setattr(routes, "BODY_SECONDS", 0.1)
     http = serve()
-    slow = connect(http, b"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 14\r\n\r\n{")
+    slow = connect(
+        http, b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 14\r\n\r\n{"
+    )
     assert slow.recv(12) == b"HTTP/1.1 408"
     assert connect(http, b"").recv(1) == b""
 
 
 def test_a_body_that_stops_short_is_408(serve, connect):
-    client = connect(serve(), b"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 14\r\n\r\n{")
+    client = connect(
+        serve(), b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 14\r\n\r\n{"
+    )
     client.shutdown(socket.SHUT_WR)
     assert client.recv(12) == b"HTTP/1.1 408"
 

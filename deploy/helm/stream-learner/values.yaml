@@ -45,7 +45,7 @@ snapshotStore:
 
 # Each pod requests, and is limited to, the sum of these two.
 memory:
-  modelMiB: 1024  # --max-memory: the model with its snapshot copy
+  modelMiB: 1024  # --max-memory: the model with its snapshot copy. A resumed one must fit.
   overheadMiB: 768  # Python, the compiler, Kafka's buffers, and the window for late labels
 
 # The grace period is the sum of these two.
@@ -59,7 +59,9 @@ http:
   host: 0.0.0.0  # "::" on an IPv6 cluster
   port: 8080
   predict: false  # answer POST /predict
-  tokenSecret: {}  # require a bearer token for it: {name: stream-learner, key: token}
+  # Its bearer token: {name: stream-learner, key: token}. By default the chart makes one and keeps it.
+  # A tool that only renders the chart, such as Argo CD, would make a new one each time: give it one.
+  tokenSecret: {}
 
 learner:
   input: []

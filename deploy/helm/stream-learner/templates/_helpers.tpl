@@ -45,6 +45,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- .Values.serviceAccount.name | default (include "stream-learner.fullname" .) -}}
 {{- end -}}
 
+{{/* The Secret that the chart makes for POST /predict, if it is given none. */}}
+{{- define "stream-learner.tokenSecret" -}}
+{{- include "stream-learner.fullname" . }}-predict-token
+{{- end -}}
+
 {{/* The variable that holds a secret property. It takes a list of the client and the property. */}}
 {{- define "stream-learner.variable" -}}
 {{- regexReplaceAll "[^A-Z0-9]" (join "_" . | upper) "_" -}}

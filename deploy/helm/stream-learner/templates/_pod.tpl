@@ -124,7 +124,8 @@ spec:
           valueFrom: {secretKeyRef: {{ toJson $reference }}}
         {{- end }}
         {{- end }}
-        {{- with $values.http.tokenSecret }}
+        {{- $own := dict "name" (include "stream-learner.tokenSecret" .root) "key" "token" }}
+        {{- with $values.http.tokenSecret | default ($values.http.predict | ternary $own dict) }}
         - name: STREAM_LEARNER_PREDICT_TOKEN
           valueFrom: {secretKeyRef: {{ toJson . }}}
         {{- end }}
