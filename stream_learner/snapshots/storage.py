@@ -15,6 +15,8 @@ from typing import Protocol
 from stream_learner.errors import Failure
 
 CHUNK_BYTES = 1 << 20
+#: A model holds its documents' words, so it is for its owner and group alone.
+FILE_MODE, FOLDER_MODE = 0o660, 0o770
 
 Chunk = bytes | memoryview
 
@@ -53,7 +55,7 @@ class Folder:
         with self._explained("write to"):
             _make_folder(target.parent)
             try:
-                with partial.open("xb") as file:
+                with open(partial, "xb", opener=_without_others) as file:
                     file.writelines(chunks)
                     file.flush()
                     os.fsync(file.fileno())
@@ -113,10 +115,14 @@ class Folder:
             ) from error
 
 
+def _without_others(path: str, flags: int) -> int:
+    return os.open(path, flags, FILE_MODE)
+
+
 def _make_folder(folder: Path) -> None:
     if not folder.exists():
         _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(FOLDER_MODE, exist_ok=True)
         _sync_folder(folder.parent)
 
 
