@@ -6,6 +6,8 @@ from typing import NamedTuple
 from stream_learner.settings.daemon import DaemonSettings
 
 REPLICAS, IN_SYNC = 3, 2  # one broker may be lost, and writing goes on
+# Some services let a replica that lacks committed records become the leader, unless told not to.
+CLEAN_ELECTIONS = {"unclean.leader.election.enable": "false"}
 # Kafka deletes whole segments, so a record outstays its retention by up to one segment's time.
 SEGMENT_MILLISECONDS = 3_600_000
 LEAST_SEGMENTS = 10  # within the retention

@@ -20,7 +20,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from stream_learner.errors import Failure
 from stream_learner.kafka.clients import DENIED, Clients, Reply
-from stream_learner.kafka.owned import REPLICAS, TopicState
+from stream_learner.kafka.owned import CLEAN_ELECTIONS, REPLICAS, TopicState
 from stream_learner.kafka.owned import OwnedTopic as OwnedTopic
 
 log = logging.getLogger(__name__)
@@ -147,14 +147,17 @@ class ClusterTopics:
         """With the safest settings that the cluster allows. Gives its replicas; -1 for the
         cluster's default."""
         name, required = topic.name, topic.required()
-        replicas = self._replicas or (REPLICAS if self.cluster()[1] >= REPLICAS else -1)
+        replicas = self._replicas or min(self.cluster()[1], REPLICAS)
+        if replicas == 1 and not self._replicas:
+            replicas = -1  # no default is fewer, and the other brokers may only be down
         choices = [
+            (replicas, required | topic.preferred(replicas) | CLEAN_ELECTIONS),
             (replicas, required | topic.preferred(replicas)),
             (replicas, required),
             (self._replicas or -1, required),
         ]
         with self._clients.explaining(f"create the topic {name}"):
-            for left, (replicas, settings) in zip((2, 1, 0), choices, strict=True):
+            for left, (replicas, settings) in zip((3, 2, 1, 0), choices, strict=True):
                 request = NewTopic(name, 1 if topic.ordered else -1, replicas, config=settings)
                 asked = self._admin.create_topics(
                     [request], request_timeout=self._timeout, validate_only=dry_run
