@@ -7,7 +7,7 @@ import click
 
 from stream_learner.cli.options import with_settings
 from stream_learner.cli.selection import checked_names, described, examples
-from stream_learner.cli.undo import YES, agreed, carried_out
+from stream_learner.cli.undo import YES, carried_out, confirm
 from stream_learner.errors import Failure, UsageError, quoted
 from stream_learner.formats.entries import StoredExample
 from stream_learner.formats.undo import MOST_WORDS, Selection, Undo
@@ -59,8 +59,9 @@ def command(
     )
     first = summary.first.sequence if summary.first else history.last + 1
     undo = Undo("erase", selection, first, max(history.last, 0), words)
+    confirm(yes, "Erase?")
     deadline = time.monotonic() + settings.wait
-    if not (agreed(yes, "Erase?") and (done := carried_out(undo, kafka, settings))):
+    if not (done := carried_out(undo, kafka, settings)):
         return
     while oldest_sequence(kafka, settings) < done.sequence:
         if time.monotonic() > deadline:

@@ -1,15 +1,21 @@
 """`labels`: upkeep of a running learner's labels, through its control topic."""
 
+from typing import TYPE_CHECKING
+
 import click
 import orjson
 
+from stream_learner.amounts import counted
 from stream_learner.cli.options import with_settings
 from stream_learner.documents.command import ACTIONS, Command, define_commands
-from stream_learner.errors import Rejected, UsageError
+from stream_learner.errors import Failure, Rejected, UsageError
 from stream_learner.formats.commands import command_json, parse_command
 from stream_learner.settings.daemon import CommandSettings
 from stream_learner.settings.kafka import KafkaSettings
 from stream_learner.settings.vocabulary import LanguageSettings
+
+if TYPE_CHECKING:
+    from stream_learner.kafka.control import Sent
 
 
 @click.command("labels")
@@ -35,7 +41,7 @@ def command(
     stream-learner labels merge colour color --brokers localhost:9092
     """
     from stream_learner.kafka.clients import Clients
-    from stream_learner.kafka.control import send_command
+    from stream_learner.kafka.control import Unconfirmed, send_command
     from stream_learner.sources.vocabulary import read_vocabulary
 
     if action != "define":
@@ -46,11 +52,30 @@ def command(
         commands = define_commands(read_vocabulary(label, languages.vocabulary_language))
     clients = Clients(kafka.brokers, kafka)
     if len(commands) > 1 and settings.wait:
-        send_command(clients, settings, [_message(_sample(commands))], settings.wait)
-    if send_command(clients, settings, map(_message, commands), settings.wait).applied:
-        click.echo("Applied.")
+        try:
+            send_command(clients, settings, [_message(_sample(commands))], settings.wait).check()
+        except Unconfirmed:
+            raise Failure(
+                f"no label was defined: the learner {settings.name} did not answer within --wait. "
+                "Start it, or wait longer"
+            ) from None
+    sent = send_command(clients, settings, map(_message, commands), settings.wait)
+    if not settings.wait:
+        click.echo(f"Queued in {settings.control_topic}. --wait 0 does not ask what became of it.")
+    elif action == "define":
+        _report_definitions(commands, sent)
     else:
-        click.echo(f"Queued in {settings.control_topic}: the learner has not read it yet.")
+        sent.check()
+        click.echo("Applied.")
+
+
+def _report_definitions(pieces: list[Command], sent: "Sent") -> None:
+    total = defined = sum(len(piece.definitions) for piece in pieces)
+    for number, (reason, detail) in sent.refusals.items():
+        in_part = reason == "unknown_label"  # the learner has taken the piece's other labels
+        defined -= int(detail.split()[0]) if in_part else len(pieces[number].definitions)
+    click.echo(f"Defined {defined:,} of {counted(total, 'label')}.")
+    sent.check("the rest" if defined else "it")
 
 
 def _message(order: Command) -> bytes:

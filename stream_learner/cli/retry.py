@@ -6,6 +6,7 @@ import click
 
 from stream_learner.cli.options import with_settings
 from stream_learner.cli.selection import time_span
+from stream_learner.errors import Failure
 from stream_learner.settings.kafka import KafkaSettings
 from stream_learner.settings.retry import RetrySettings
 
@@ -30,7 +31,7 @@ def command(
     stream-learner retry --config tagger.toml --reason no_content --since 2026-03-01T09:30Z
     """
     from stream_learner.kafka.clients import Clients
-    from stream_learner.kafka.retry import Choice, Retry
+    from stream_learner.kafka.retry import LOST, SENT, Choice, Retry
 
     start, end = time_span(since, until)
     choice = Choice(reason, -inf if start is None else start, inf if end is None else end)
@@ -44,3 +45,8 @@ def command(
         click.echo("No dead letter matches.")
     elif unseen := set(reason) - {why for why, _ in retry.outcomes}:
         click.echo(f"No dead letter has the reason {', '.join(map(ascii, sorted(unseen)))}.")
+    outcomes = {outcome for _, outcome in retry.outcomes}
+    if not dry_run and SENT not in outcomes:
+        raise Failure("nothing was sent")
+    if not dry_run and LOST in outcomes:
+        raise Failure("some records could not be sent, as no whole copy of them is left")

@@ -46,7 +46,8 @@ def command(selection: Selection, yes: bool, kafka: KafkaSettings, settings: Und
     if summary.first is None or summary.last is None:
         raise Failure(f"there is nothing to undo: {_why_none(summary.undone, history.begins)}")
     undo = Undo("undo", selection, summary.first.sequence, summary.last.sequence)
-    if agreed(yes, "Take these back?") and (done := carried_out(undo, kafka, settings)):
+    confirm(yes, "Take these back?")
+    if done := carried_out(undo, kafka, settings):
         click.echo(f"Undone: {examples(done.outcome.examples)} taken back.")
 
 
@@ -57,25 +58,24 @@ def _why_none(undone: int, begins: float | None) -> str:
     return f"{why}. Its records before {shown_time(begins)} are deleted" if begins else why
 
 
-def agreed(yes: bool, question: str) -> bool:
+def confirm(yes: bool, question: str) -> None:
     click.echo()
-    if yes or (sys.stdin.isatty() and click.confirm(question)):
-        return True
-    click.echo("Nothing was changed. --yes goes ahead without asking.")
-    return False
+    if not (yes or (sys.stdin.isatty() and click.confirm(question))):
+        raise Failure("nothing was changed; --yes goes ahead without asking")
 
 
 def carried_out(undo: Undo, kafka: KafkaSettings, settings: UndoSettings) -> Done | None:
-    """None if the learner has not done it within `--wait`."""
+    """None under `--wait 0`."""
     from stream_learner.kafka.clients import Clients
     from stream_learner.kafka.control import send_command
     from stream_learner.sources.history import History
 
     clients, since = Clients(kafka.brokers, kafka), time.time() - CLOCK_SLACK_SECONDS
     sent = send_command(clients, settings, [msgspec.json.encode(undo)], settings.wait)
-    if not sent.applied:
-        click.echo(f"Queued in {settings.control_topic}: the learner has not finished it yet.")
+    if not settings.wait:
+        click.echo(f"Queued in {settings.control_topic}. --wait 0 does not ask what became of it.")
         return None
+    sent.check()
     for start in (since, None):
         for sequence, done in History(kafka, settings, start).undos.items():
             if done.outcome and done.outcome.control_offset == sent.offset:

@@ -26,22 +26,35 @@ from stream_learner.settings.daemon import NameSettings
 POLL_SECONDS = 0.1
 
 
+class Refusal(NamedTuple):
+    reason: str
+    detail: str
+
+
 class Sent(NamedTuple):
     offset: int  # of its last piece
-    applied: bool  # or else still queued
+    refusals: dict[int, Refusal]  # by the number of the piece
+
+    def check(self, what: str = "it") -> None:
+        for refusal in self.refusals.values():
+            raise Failure(f"the learner refused {what}: {refusal.detail}")
+
+
+class Unconfirmed(Failure):
+    """The learner has not dealt with the command in time."""
 
 
 def send_command(
     clients: Clients, names: NameSettings, pieces: Iterable[bytes], wait: float
 ) -> Sent:
-    """Raises if the learner refused any piece of it."""
+    """With no `wait`, it only sends."""
     control, dead_letters = names.control_topic, names.dead_letter_topic
     try:
         layout = ClusterTopics(clients).describe([control, dead_letters] if wait else [control])
     except MissingTopic:
         raise no_learner(names.name, clients.brokers) from None
     if not wait:
-        return Sent(_produce(clients, control, pieces)[-1], False)
+        return Sent(_produce(clients, control, pieces)[-1], {})
     with closing(clients.consumer(names.learner_group)) as consumer:
         planner = Planner(clients, consumer, accept_loss=False)
         partitions = partitions_of(layout, [dead_letters])
@@ -53,17 +66,17 @@ def send_command(
             if now > reached:  # a learner that is working through them is waited for
                 deadline, reached = time.monotonic() + wait, now
             if time.monotonic() > deadline:
-                return Sent(offsets[-1], False)
+                raise Unconfirmed(
+                    f"not done within --wait: the learner {names.name} is stopped, behind or busy. "
+                    f"The command stays queued in {control}, and takes effect when it is reached"
+                )
             time.sleep(POLL_SECONDS)
         # A predictor's open transaction can hide a later dead letter for a while. The high
         # watermark is past it, so reading that far means having seen it.
         ends = high_watermarks(clients, partitions)
         sources = [{"topic": control, "partition": 0, "offset": offset} for offset in offsets]
-        if refused := _refusals(Reader(clients, consumer, before), ends, sources, clients.timeout):
-            some = f"{len(refused)} of its {len(sources)} pieces, and applied the others"
-            what = "it" if len(refused) == len(sources) else some
-            raise Failure(f"the learner refused {what}: {refused[0]}")
-    return Sent(offsets[-1], True)
+        reader = Reader(clients, consumer, before)
+        return Sent(offsets[-1], _refusals(reader, ends, sources, clients.timeout))
 
 
 def _produce(clients: Clients, topic: str, pieces: Iterable[bytes]) -> list[int]:
@@ -100,14 +113,14 @@ def high_watermarks(clients: Clients, partitions: list[Partition]) -> NextOffset
 
 def _refusals(
     reader: Reader, ends: NextOffsets, sources: Sequence[object], timeout: float
-) -> list[str]:
-    deadline, details = time.monotonic() + 2 * timeout, []
+) -> dict[int, Refusal]:
+    deadline, refusals = time.monotonic() + 2 * timeout, {}
     while any(offset < ends[partition] for partition, offset in reader.offsets().items()):
         if time.monotonic() > deadline:
             raise Failure("the learner has read the command, but its outcome could not be read")
         for message in reader.read(1000, POLL_SECONDS):
             with suppress(ValueError, LookupError, TypeError):  # not every writer is ours
                 letter = orjson.loads(message.value() or b"")
-                if letter["source"] in sources:
-                    details.append(str(letter["detail"]))
-    return details
+                piece = sources.index(letter["source"])
+                refusals[piece] = Refusal(str(letter["reason"]), str(letter["detail"]))
+    return refusals

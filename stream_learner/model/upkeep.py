@@ -30,13 +30,18 @@ def apply(command: Command, state: State, aliases: Aliases) -> Aliases:
         if identity >= 0:  # retired, and then blocked too
             _set_blocked(state, label, identity, 0)
         return {old: new for old, new in aliases.items() if old != label}
+    blocked = identity >= 0 and state.entries("labels")["kind"][identity] == BLOCKED
     if command.action == "block":
+        if blocked:
+            raise Rejected("bad_command", f"{quoted(label)} is blocked already")
         _set_blocked(state, label, identity, BLOCKED)
         return aliases
     if identity < 0:
         raise Rejected("unknown_label", f"the model has no label {quoted(label)}")
     match command.action:
         case "unblock":
+            if not blocked:
+                raise Rejected("bad_command", f"{quoted(label)} is neither blocked nor retired")
             _set_blocked(state, label, identity, 0)
             return aliases
         case "retire":

@@ -38,6 +38,8 @@ def commands_for(
     state: State, settings: ModelSettings, definitions: Sequence[Definition], aliases: Aliases
 ) -> list[Command]:
     """What would make the changes, if the model can take them all."""
+    if gone := [each.label for each in definitions if each.label in aliases]:
+        raise UsageError(f"{why_undefinable(gone)}; leave those out")
     try:
         return define_commands(_checked_changes(state, settings, definitions, aliases))
     except Rejected as error:
@@ -53,8 +55,19 @@ def commands_at_start(
     fingerprint = xxhash.xxh3_128_hexdigest(msgspec.json.encode(definitions))
     if not definitions or fingerprint == state.vocabulary.fingerprint:
         return []
-    *first, last = commands_for(state, settings, definitions, aliases) or [Command("define")]
+    if gone := [each.label for each in definitions if each.label in aliases]:
+        log.warning("Passed over part of the vocabulary: %s", why_undefinable(gone))
+    current = [each for each in definitions if each.label not in aliases]
+    *first, last = commands_for(state, settings, current, aliases) or [Command("define")]
     return [*first, dataclasses.replace(last, fingerprint=fingerprint)]
+
+
+def why_undefinable(labels: Sequence[str]) -> str:
+    """It begins with their number, which `labels define` reads from the dead letter."""
+    return (
+        f"{len(labels)} of the labels cannot be defined, as they were retired, renamed or merged, "
+        f"such as {', '.join(map(quoted, labels[:3]))}"
+    )
 
 
 def lack_of_room(state: State, settings: ModelSettings, more: float = 0) -> str | None:
@@ -133,13 +146,6 @@ def _checked_changes(
 
 def _with_current_labels(definitions: Sequence[Definition], aliases: Aliases) -> list[Definition]:
     """A file may be older than a rename, a merge or a retirement, and must not undo it."""
-    gone = {each.label: each for each in definitions if each.label in aliases}
-    if gone:
-        log.warning(
-            "Passed over %d definition(s) of labels that were renamed, merged or retired, "
-            "such as %s",
-            *(len(gone), quoted(next(iter(gone)))),
-        )
 
     def current(each: Definition) -> Definition:
         parents = (aliases.get(parent, parent) for parent in each.parents)
@@ -148,7 +154,7 @@ def _with_current_labels(definitions: Sequence[Definition], aliases: Aliases) ->
     return [
         each if aliases.keys().isdisjoint(each.parents) else current(each)
         for each in definitions
-        if each.label not in gone
+        if each.label not in aliases
     ]
 
 

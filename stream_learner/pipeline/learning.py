@@ -1,12 +1,14 @@
 """Takes a step through the model. Every change that a stream makes to a model happens here."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from stream_learner.documents.command import Command
 from stream_learner.documents.document import Served
 from stream_learner.documents.predictions import Predictions, concatenated
 from stream_learner.errors import Rejected
 from stream_learner.model.engine import Engine
+from stream_learner.model.vocabulary_changes import why_undefinable
 from stream_learner.pipeline.arrivals import Arrival, Origin
 from stream_learner.pipeline.join import Joined
 from stream_learner.pipeline.steps import Reject, Step, Use
@@ -16,15 +18,22 @@ _CALL_BYTES = 2**20
 
 
 def obey(engine: Engine, step: Step[Origin], reject: Reject[Origin]) -> list[Command]:
-    """Gives the step's commands that took effect."""
+    """Gives the step's commands that took effect. A `define` may do so in part."""
     applied = []
     for origin, command in step.commands:
         try:
             engine.apply(command)
-            if not command.sample_of:
-                applied.append(command)
         except Rejected as error:
             reject(origin, error)
+            continue
+        if command.sample_of:
+            continue
+        if gone := [each.label for each in command.definitions if each.label in engine.aliases]:
+            reject(origin, Rejected("unknown_label", why_undefinable(gone)))
+            rest = tuple(each for each in command.definitions if each.label not in engine.aliases)
+            applied += [replace(command, definitions=rest)] if rest else []
+        else:
+            applied.append(command)
     return applied
 
 

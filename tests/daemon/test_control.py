@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.daemon.rig import cli, documents
+from tests.replay.commands import run, write
 
 pytestmark = pytest.mark.broker
 
@@ -37,6 +38,26 @@ def test_commands_go_through_the_journal_and_refusals_are_reported(rig, caplog):
     with rig.run():
         pass
     assert rig.model().digest() == digest
+
+
+def test_no_command_reports_success_while_no_learner_runs(rig, tmp_path):
+    rig.send(documents(30))
+    with rig.run() as daemon:
+        daemon.wait_learned(30)
+    place = ("--brokers", rig.kafka.address, "--name", rig.name, "--wait", 0.2)
+    rows = [{"label": f"new{n}", "names": ["a long name " * 20]} for n in range(2000)]
+    for words, message in (
+        (("labels", "define", write(tmp_path / "large", rows)), "no label was defined"),
+        (("labels", "define", write(tmp_path / "small", rows[:3])), "stays queued"),
+        (("labels", "retire", "label1"), "stays queued"),
+        (("undo", "--id", 3, "--yes"), "stays queued"),
+        (("erase", "--id", 4, "--yes"), "stays queued"),
+        (("erase", "--id", 5), "nothing was changed"),
+    ):
+        assert message in run(*words, *place, status=1).err
+    with rig.run() as daemon:
+        daemon.wait_for(lambda: daemon.status()["learned"] == 28, "the queued commands")
+    assert len(rig.model().vocabulary) == 3
 
 
 def test_a_command_with_a_missing_target_is_wrong_use():

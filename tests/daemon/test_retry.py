@@ -18,8 +18,9 @@ def arguments(rig):
     return ["retry", "--brokers", rig.kafka.address, "--name", rig.name, "--input", rig.input]
 
 
-def retry(rig, *words):
-    return [" ".join(line.split()) for line in run(*arguments(rig), *words).out.splitlines()]
+def retry(rig, *words, status=0):
+    printed = run(*arguments(rig), *words, status=status).out
+    return [" ".join(line.split()) for line in printed.splitlines()]
 
 
 def misnamed(count, first=0):
@@ -44,12 +45,12 @@ def test_letters_go_back_once_each_by_reason_and_time(rig):
         "1 unknown_label left: not from an --input",
     ]
     assert not rig.kafka.partitions(f"{rig.name}-retried")
-    assert retry(rig, "--reason", "no_contents") == ["No dead letter matches."]
+    assert retry(rig, "--reason", "no_contents", status=1) == ["No dead letter matches."]
 
     with rig.run(text_field="body"):
         assert retry(rig, "--since", between) == ["2 no_content sent"]
         assert retry(rig, "--until", between, "--reason", "no_content") == ["3 no_content sent"]
-        assert retry(rig, "--reason", "no_content") == ["5 no_content sent before"]
+        assert retry(rig, "--reason", "no_content", status=1) == ["5 no_content sent before"]
         assert [answer["id"] for answer in rig.answers(5)] == [3, 4, 0, 1, 2]
     records = rig.kafka.records(rig.input)
     assert len(records) == 11 and (records[-1].key(), records[-1].headers()) == (b"k", headers)
@@ -66,7 +67,7 @@ def test_the_input_gives_what_a_letter_lacks_and_the_letter_what_the_input_has_l
         done.result()
     poison = letters[1] | {"reason": "poison", "value_base64": "e30="}
     rig.kafka.produce(f"{rig.name}-dead-letters", [b"not ours", poison, letters[1]])
-    assert retry(rig) == [
+    assert retry(rig, status=1) == [
         "1 left: not a dead letter",
         "1 empty sent",
         "1 no_content left: gone from the input, and no whole copy",

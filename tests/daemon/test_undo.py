@@ -63,7 +63,8 @@ def test_undo_is_respected_by_later_undos_recoveries_replay_and_predictors(rig, 
         summary = told(rig, "journal")
         assert summary.startswith("240 examples") and f"40  {bulk}" in summary
         assert "rename 'wrong11' 'renamed'" in summary
-        assert "Nothing was changed" in told(rig, "undo", "--topic", bulk)
+        with pytest.raises(Failure, match="nothing was changed"):
+            told(rig, "undo", "--topic", bulk)
 
         old = [weakref.ref(each) for each in engines() if each.learned == 240]
         done = told(rig, "undo", "--topic", bulk, "--yes")

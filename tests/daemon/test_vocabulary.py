@@ -31,7 +31,10 @@ def test_a_vocabulary_is_journaled_once_and_a_replica_needs_no_file(rig, tmp_pat
     rig.send(documents(50))
     with rig.run(vocabulary=first) as daemon:
         daemon.wait_learned(50)
-        assert define(rig, write(tmp_path / "more", rows(2000))).out == "Applied.\n"
+        assert (
+            define(rig, write(tmp_path / "more", rows(2000))).out
+            == "Defined 2,000 of 2,000 labels.\n"
+        )
     digest, entries = rig.model().digest(), rig.entries()
     sizes = [len(each.definitions) for each in entries if hasattr(each, "definitions")]
     assert sizes[0] == 23 and len(sizes) > 2 and sum(sizes[1:]) == 2000
@@ -49,6 +52,24 @@ def test_a_vocabulary_is_journaled_once_and_a_replica_needs_no_file(rig, tmp_pat
     rig.kafka.produce(asked, [{"text": "word3"}])
     with rig.run(role="predictor", input=[asked]):
         assert rig.answers(51)[-1]["ranking"][0]["name"] == "name 3"
+
+
+def test_define_counts_what_it_did_and_fails_for_the_rest(rig, tmp_path):
+    rig.send(documents(50))
+    with rig.run() as daemon:
+        daemon.wait_learned(50)
+        rig.command("retire", "label1")
+        rig.command("rename", "label2", "second")
+        alone = define(rig, write(tmp_path / "one", rows(2000)[1:2]), status=1)
+        among = define(rig, write(tmp_path / "many", rows(2000)), status=1)
+    assert alone.out == "Defined 0 of 1 label.\n" and "'label1'" in alone.err
+    assert among.out == "Defined 1,998 of 2,000 labels.\n" and "'label1', 'label2'" in among.err
+    digest = rig.model().digest()
+    assert len(rig.model().vocabulary) == 1998
+    shutil.rmtree(rig.state)
+    with rig.run():
+        pass
+    assert rig.model().digest() == digest
 
 
 def test_a_file_too_large_for_the_ceiling_is_refused_whole(rig, tmp_path):
@@ -91,7 +112,7 @@ def test_the_guide(follow, kafka):
         guide.names[topic] = kafka.topic()
     printed = guide.run()
     assert '"ranking":[{"label":"p90","name":"green tea","score":' in printed
-    assert "bread (p42)" in printed and printed.count("Applied.") == 2
+    assert "bread (p42)" in printed and "Defined " in printed and "Applied." in printed
 
 
 def test_the_guide_to_vectors(follow):

@@ -45,6 +45,14 @@ def test_one_unblock_frees_a_label_that_was_retired_and_then_blocked(engine):
     assert top_labels(engine, "green leaf")[0] == "tea"
 
 
+def test_a_block_or_an_unblock_that_would_change_nothing_is_refused(engine):
+    with pytest.raises(Rejected, match="neither blocked nor retired"):
+        engine.apply(Command("unblock", "tea"))
+    engine.apply(Command("block", "tea"))
+    with pytest.raises(Rejected, match="blocked already"):
+        engine.apply(Command("block", "tea"))
+
+
 def test_a_renamed_label_keeps_its_scores_and_learns_from_its_old_name(engine):
     (_, score), *_ = engine.predict([Document(0, "green leaf")]).ranking(0)
     engine.apply(Command("rename", "tea", "thé"))

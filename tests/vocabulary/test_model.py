@@ -164,7 +164,10 @@ def test_upkeep_follows_and_an_older_file_does_not_undo_it(command, expected, ca
     assert engine.vocabulary.definition(command.label) is None
     assert engine.vocabulary.definition(command.target or "") == heir
     assert engine.vocabulary.definition(child).parents == tuple(parents)
-    engine.define([FOOD if command.label == "food" else BREAD])
+    older = [FOOD if command.label == "food" else BREAD]
+    with pytest.raises(UsageError, match="1 of the labels cannot be defined"):
+        engine.define(older)
+    engine.start_with(older)
     assert command.label not in label_counts(engine)
     assert f"such as '{command.label}'" in caplog.text
 
