@@ -11,14 +11,17 @@ from stream_learner.formats.decoder import Decoder
 from stream_learner.kafka.clients import Clients
 from stream_learner.kafka.registry import Registry
 from stream_learner.learners.registry import stored_settings
+from stream_learner.model.ceiling import refuse_large_loss
 from stream_learner.model.engine import Engine
 from stream_learner.model.upgrades import check_version
 from stream_learner.settings.daemon import DaemonSettings
 from stream_learner.settings.join import JoinSettings
 from stream_learner.settings.kafka import KafkaSettings
+from stream_learner.settings.model import MODEL_SHARE
 from stream_learner.settings.vocabulary import VocabularySettings
 from stream_learner.snapshots import SnapshotStore
-from stream_learner.snapshots.models import read_header
+from stream_learner.snapshots.format import array_bytes
+from stream_learner.snapshots.models import newest_manifest
 from stream_learner.snapshots.storage import Folder
 from stream_learner.sources.vocabulary import vocabulary_of
 
@@ -98,14 +101,19 @@ def _store(settings: DaemonSettings) -> Iterator[Remark]:
 
 def _model(settings: DaemonSettings, values: Mapping[str, object]) -> Iterator[Remark]:
     """Whether the model that it would go on with can be read, and takes these settings."""
-    header = read_header(place := settings.snapshot_location)
+    manifest = newest_manifest(place := settings.snapshot_location)
     if settings.resume and settings.role == "learner":
-        if adopted := read_header(settings.resume):
-            header, place = adopted, settings.resume
+        if adopted := newest_manifest(settings.resume):
+            manifest, place = adopted, settings.resume
         else:  # a snapshot that was adopted is pruned in time, while the flag stays
-            yield "warn" if header else "FAIL", f"{settings.resume} holds no model; check --resume"
-    if header:
+            absent = f"{settings.resume} holds no model; check --resume"
+            yield "warn" if manifest else "FAIL", absent
+    if manifest:
+        # Loading it could starve a daemon beside us. In memory it is somewhat larger than this.
+        header, size = manifest["model"], array_bytes(manifest)
         check_version(header["version"])
         if settings.role == "learner":
             Engine(stored_settings(header["settings"])).reconfigure(values)
+            if not settings.accept_data_loss:
+                refuse_large_loss(round(size / MODEL_SHARE), values)
         yield "ok", f"{place}: {header['version']}, with {header['learned']:,} documents learned"

@@ -2,6 +2,7 @@
 
 import logging
 
+from stream_learner.model.ceiling import with_ceiling
 from stream_learner.model.engine import Engine
 from stream_learner.settings.base import flag
 
@@ -11,7 +12,7 @@ log = logging.getLogger(__name__)
 def reconfigure(engine: Engine, values: dict[str, object]) -> bool:
     """Gives whether any setting changed, and logs each, with what it cost."""
     before, had = engine.settings.model_dump(), engine.sizes()
-    engine.reconfigure(values)
+    engine.reconfigure(with_ceiling(engine, values))
     changed = {name: value for name, value in engine.settings if value != before[name]}
     for name, value in changed.items():
         log.info("Changed %s from %s to %s", flag(name), before[name], value)

@@ -12,9 +12,9 @@ that snapshot and all after it are lost, the model of `--resume` stands in for i
 
 import logging
 import secrets
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,9 +31,7 @@ from stream_learner.kafka.journal_reader import Read
 from stream_learner.kafka.positions import Planner, partitions_of, same_topic
 from stream_learner.kafka.topics import Layout
 from stream_learner.model.engine import Engine
-from stream_learner.model.image import Image
 from stream_learner.pipeline.replica import Replica, Undone
-from stream_learner.settings.container import default_max_memory
 from stream_learner.snapshots import SnapshotStore, load_model
 from stream_learner.snapshots.format import Damaged
 from stream_learner.snapshots.models import holds_snapshots
@@ -71,6 +69,8 @@ class Recovery:
 
     def run(self) -> tuple[Engine, Position]:
         """The model as committed, with the journal taken over."""
+        if not self._runtime.has_run:
+            self._refuse_another_job()
         if self._settings.resume and (adoption := self._adoption(self._settings.resume)):
             return adoption
         try:
@@ -156,7 +156,7 @@ class Recovery:
     def _rebuild_adopted(self, mark: list[str]) -> Replica:
         """Its lineage begins with the first record that lists it."""
         with self._health.busy():
-            replica = Replica(self._adoptable(load_model(mark[0])[0]), self._origin)
+            replica = Replica(Engine.restore(load_model(mark[0])[0]), self._origin)
         self._furthest = replica
         log.info("Rebuilding from the model of --resume", extra={"model": mark[0]})
         self._reader.seek(self._reader.bounds()[0])
@@ -211,7 +211,7 @@ class Recovery:
             log.info("The model of --resume was adopted before", extra={"model": place})
             self._adopted_before = mark if mark[1] and mark in adopted else None
             return None
-        engine = self._adoptable(image)
+        engine = Engine.restore(image)
         del image
         log.info("Adopting a model", extra={"model": place, "learned": engine.learned})
         position, origin = Position.from_json(saved), self._origin.journal
@@ -221,11 +221,27 @@ class Recovery:
         dropped = Dropped(engine, position, origin, self._store)
         return self._new_lineage(engine, known, _Adopted(mark, position, dropped))
 
-    def _adoptable(self, image: Image) -> Engine:
-        engine = Engine.restore(image)
-        if engine.settings.max_memory is None and "max_memory" not in self._runtime.model:
-            engine.reconfigure({"max_memory": default_max_memory()})
-        return engine
+    def _refuse_another_job(self) -> None:
+        """Going on would take over its model and its journal, or prune its snapshots."""
+        settings = self._settings
+        for name in (names := self._store.names())[:1]:
+            with suppress(Damaged):
+                topic = Position.from_json(self._store.position(name)).journal.topic
+                if topic != settings.journal_topic:
+                    raise Failure(
+                        f"{self._store.location} holds the snapshots of another journal, {topic}: "
+                        "give each --name a --state-dir and a --snapshot-store of its own"
+                    )
+        if names or settings.accept_data_loss:
+            return
+        with suppress(BrokenJournal):  # recovery will meet it too, and say what to do
+            read = {topic for topic, _ in self._last_known().offsets} - {settings.control_topic}
+            if read and read.isdisjoint([*settings.input, *settings.remember]):
+                raise Failure(
+                    f"--name {settings.name} belongs to a learner with other inputs "
+                    f"({', '.join(sorted(read))}) and other snapshots: choose another --name. To "
+                    "take over from it, give its --snapshot-store, or pass --accept-data-loss"
+                )
 
     def _last_known(self) -> Position:
         """The later of the journal's last record and the newest snapshot, without any model."""
@@ -245,7 +261,13 @@ class Recovery:
         last = self._reader.last(self._runtime.pulse)
         if adopted:
             adopted.gap.begin(self._reader)
-        for read in chain(self._reader.to_end(self._runtime.pulse), self._journal.take_over()):
+
+        def rest() -> Iterator[Read]:
+            yield from self._reader.to_end(self._runtime.pulse)
+            self._runtime.refuse_large_loss(engine)  # catching up has made it larger
+            yield from self._journal.take_over()
+
+        for read in rest():
             if isinstance(read.item, Sealed):
                 last = read
                 if adopted:
@@ -292,6 +314,7 @@ class Recovery:
         self._runtime.decoder.check_learner(engine.settings)
         trial = Engine(engine.settings)
         trial.reconfigure(self._runtime.model)
+        self._runtime.refuse_large_loss(engine)
         self._health.enter("compiling")
         with self._health.busy():
             engine.commands_to_start_with(self._runtime.vocabulary, trial.settings)

@@ -59,6 +59,7 @@ class Runtime:
     output_settings: OutputSettings = field(default_factory=OutputSettings)
     vocabulary: list[Definition] = field(default_factory=list)  # until the journal has it
     has_run: bool = field(default=False, init=False)
+    cut_off: bool = field(default=False, init=False)  # from the brokers, when last looked at
     canary: "CanaryWatch | None" = field(default=None, init=False)
     while_paused: Callable[[], None] | None = field(default=None, init=False)
     _told_of_registry: float = field(default=0.0, init=False)
@@ -80,6 +81,12 @@ class Runtime:
         self.telemetry.observe(engine)
         if self.canary:
             self.canary.take_turn(engine)
+
+    def refuse_large_loss(self, engine: "Engine") -> None:
+        from stream_learner.model.ceiling import refuse_large_loss  # as in `warm_up`
+
+        if not self.settings.accept_data_loss:
+            refuse_large_loss(engine.sizes().memory_bytes, self.model)
 
     def warm_up(self, engine: "Engine") -> None:
         from stream_learner.pipeline.warm_up import warm_up  # this module loads before the probes

@@ -1,35 +1,60 @@
-"""The memory that the container runtime allows, and the default ceiling that follows."""
+"""The memory that this process may use, and the default ceiling that follows."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-# Control groups version 2, then version 1.
-LIMIT_FILES = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
-# The rest is for the interpreter, the compiler and Kafka's buffers.
+OWN_GROUPS = Path("/proc/self/cgroup")
+GROUPS = Path("/sys/fs/cgroup")
+#: The rest of the limit is for an undo's second model, and for whatever else runs there.
 SHARE = 0.6
-# Version 1 says "no limit" with a number near 2**63.
-_UNLIMITED = 2**60
+#: What a process takes beside its model: the interpreter, the compiler and the records in flight.
+OVERHEAD = 512 * 2**20
+#: From this ceiling up, a model's digest does not depend on the ceiling until it begins to fill.
+LEAST_DEFAULT = 128 * 2**20
 
 
-def default_max_memory() -> int | None:
-    return int(limit * SHARE) if (limit := _limit()) else None
+def default_max_memory() -> int:
+    share = int(_limit() * SHARE / 2**20) * 2**20
+    return min(max(share, LEAST_DEFAULT), most_max_memory())
+
+
+def most_max_memory() -> int:
+    """The highest ceiling that keeps the process within its limit."""
+    return max(_limit() - OVERHEAD, LEAST_DEFAULT)
 
 
 def free_memory() -> int:
     """How many more bytes this process can take."""
     free: int = psutil.virtual_memory().available
-    return min(free, limit - psutil.Process().memory_info().rss) if (limit := _limit()) else free
+    used: int = psutil.Process().memory_info().rss
+    return min(free, _limit() - used)
 
 
-def _limit() -> int | None:
-    for path in LIMIT_FILES:
-        try:
-            limit = int(path.read_text())
-        except (OSError, ValueError):  # absent, or "max"
-            continue
-        return limit if limit < _UNLIMITED else None
-    return None
+def _limit() -> int:
+    limit: int = psutil.virtual_memory().total
+    for path in _limit_files():
+        with suppress(OSError, ValueError):  # absent, or "max"
+            limit = min(limit, int(path.read_text()))
+    return limit
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of the process's control group and of all above it, as each of them binds.
+
+    A container may see its own group at the root, under whatever name /proc gives it.
+    """
+    try:
+        lines = OWN_GROUPS.read_text(errors="surrogateescape").splitlines()
+    except OSError:  # not Linux
+        return
+    for line in lines:
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        for each in (group, *group.parents):
+            if not controllers:  # version 2, which all but halts a process at memory.high
+                yield from (GROUPS / each / "memory.max", GROUPS / each / "memory.high")
+            elif "memory" in controllers.split(","):
+                yield GROUPS / "memory" / each / "memory.limit_in_bytes"

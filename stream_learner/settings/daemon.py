@@ -101,7 +101,9 @@ class DaemonSettings(NameSettings):
         (), description="Learner: a topic to read, unanswered, for late labels to join."
     )
     accept_data_loss: bool = Field(
-        False, description="Go on, rather than stop, when input or journal records are gone."
+        False,
+        description="Go on, rather than stop, when input or journal records are gone, or "
+        "--max-memory would evict much of the model.",
     )
 
     snapshot_store: str | None = Field(
@@ -125,8 +127,7 @@ class DaemonSettings(NameSettings):
     replication_factor: int | None = Field(
         None,
         ge=1,
-        description="Replicas of the topics it creates. By default 3, "
-        "or the cluster's default if it has fewer brokers.",
+        description="Replicas of the topics it creates. By default one for each broker, up to 3.",
     )
 
     canary: str | None = Field(

@@ -45,6 +45,9 @@ class ReplaySettings(ThreadSettings):
         0, ge=0, description="Learn a document's labels only after this many more documents."
     )
     frozen: bool = Field(False, description="Score the model of --resume without teaching it.")
+    accept_data_loss: bool = Field(
+        False, description="Let --max-memory evict much of the model of --resume."
+    )
     all_figures: bool = Field(
         False, description="Add the figures that need counts for each label, which is slower."
     )

@@ -7,6 +7,7 @@ straight into the arrays that the model will use.
 """
 
 import json
+import math
 import re
 import secrets
 from collections.abc import Iterator
@@ -111,6 +112,11 @@ def read_manifest(storage: Storage, folder: str) -> Manifest:
         return msgspec.convert(manifest, Manifest)
     except msgspec.ValidationError as error:
         raise _damaged(storage, folder, f"{MANIFEST} does not describe a model: {error}") from None
+
+
+def array_bytes(manifest: Manifest) -> int:
+    layouts = manifest["arrays"].values()
+    return sum(_dtype(each["dtype"]).itemsize * math.prod(each["shape"]) for each in layouts)
 
 
 def read_image(storage: Storage, folder: str, manifest: Manifest) -> Image:

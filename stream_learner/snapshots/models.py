@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from stream_learner.errors import UsageError
 from stream_learner.formats.position import StoredPosition
-from stream_learner.model.image import Header, Image
+from stream_learner.model.image import Image
 from stream_learner.snapshots import format
 from stream_learner.snapshots.storage import Storage, open_storage
 from stream_learner.snapshots.store import NAME, SnapshotStore
@@ -44,14 +44,14 @@ def load_model(location: Location) -> tuple[Image, StoredPosition]:
     )
 
 
-def read_header(location: Location) -> Header | None:
+def newest_manifest(location: Location) -> format.Manifest | None:
     """What the model or the newest snapshot there says of itself, without reading its arrays."""
     storage = open_storage(location)
     if format.MANIFEST in storage.files():
-        return format.read_manifest(storage, "")["model"]
+        return format.read_manifest(storage, "")
     for store in _stores(storage.location):
         for name in store.names():
-            return format.read_manifest(open_storage(store.location), f"{name}/")["model"]
+            return format.read_manifest(open_storage(store.location), f"{name}/")
     return None
 
 

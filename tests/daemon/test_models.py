@@ -7,8 +7,11 @@ from confluent_kafka import TopicPartition
 
 from stream_learner.errors import Failure, UsageError
 from stream_learner.learners.registry import learner_class
+from stream_learner.settings.container import default_max_memory
 from stream_learner.snapshots import save_model
 from tests.daemon.rig import cli, documents, engine_of
+from tests.replay.commands import run
+from tests.support.daemon import flags
 
 pytestmark = pytest.mark.broker
 
@@ -79,7 +82,7 @@ def test_an_accepted_loss_does_not_undo_a_rollback(rig, good):
 
 def test_a_ceiling_that_evicts_at_once_is_logged(rig, caplog):
     learn(rig, [{"text": f"word{n} of label{n}", "labels": [f"label{n}"]} for n in range(500)])
-    with rig.run(max_memory="200KB"):
+    with rig.run(max_memory="200KB", accept_data_loss=True):
         pass
     assert f"and {rig.model().sizes().labels} of 500 labels" in caplog.text
 
@@ -140,6 +143,51 @@ def test_another_name_does_not_take_a_state_folder(rig):
     learn(rig, documents(5))
     with pytest.raises(Failure, match="another journal"):
         rig.run(name=rig.kafka.unique()).result()
+
+
+def test_resume_does_not_take_the_store_of_another_name(rig):
+    learn(rig, documents(5))
+    before = rig.store.names()
+    with pytest.raises(Failure, match="another journal"):
+        rig.run(name=rig.kafka.unique(), resume=str(rig.state)).result()
+    assert rig.store.names() == before
+
+
+def test_another_job_with_the_same_name_does_not_take_the_model(rig, tmp_path):
+    other = {"input": [rig.kafka.topic()], "state_dir": tmp_path / "other"}
+    rig.send(documents(5))
+    with rig.run() as first:
+        first.wait_learned(5)
+        with pytest.raises(Failure, match="belongs to a learner with other inputs"):
+            rig.run(**other).result()
+    assert rig.journal()[-1].takeovers == 1
+    with rig.run(input=other["input"]) as moved:
+        assert moved.status()["learned"] == 5
+
+
+def test_a_model_with_no_ceiling_gets_one_through_the_journal(rig):
+    learn(rig, documents(30), max_memory=None)
+    learn(rig, documents(30, first=30))
+    takeovers = [record.settings for record in rig.journal() if record.settings]
+    assert [each["max_memory"] for each in takeovers] == [None, default_max_memory()]
+    assert rig.model().digest() == engine_of(documents(60)).digest()
+
+
+def test_a_ceiling_that_would_evict_much_is_refused_before_anyone_is_fenced(rig, tmp_path):
+    wordy = [each | {"text": f"a{each['id']} b{each['id']} c"} for each in documents(2000)]
+    learn(rig, wordy)
+    features = rig.model().sizes().features
+    save_model(tmp_path / "saved", rig.model().capture())
+    for more in ({}, {"resume": str(tmp_path / "saved")}):
+        with pytest.raises(UsageError, match=r"would evict about \d+% .* --accept-data-loss"):
+            rig.run(max_memory="1MiB", **more).result()
+    place = {"name": rig.name, "input": rig.input, "output": rig.output, "state_dir": rig.state}
+    checked = run("check", *flags(brokers=rig.kafka.address, max_memory="1MiB", **place), status=1)
+    assert "would evict" in checked.out
+    assert (rig.journal()[-1].takeovers, rig.model().sizes().features) == (1, features)
+    with rig.run(max_memory="1MiB", accept_data_loss=True):
+        pass
+    assert rig.model().sizes().features < features / 2
 
 
 def test_a_new_version_of_the_algorithm_snapshots_at_once(rig, monkeypatch, caplog):

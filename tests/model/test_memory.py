@@ -7,7 +7,6 @@ from stream_learner.documents.document import Document
 from stream_learner.errors import UsageError
 from stream_learner.model import memory
 from stream_learner.model.spelling import feature_id
-from stream_learner.settings import container
 from stream_learner.settings.model import MODEL_SHARE
 from tests.support.examples import top_labels, topical, trained
 
@@ -69,12 +68,3 @@ def test_settings_that_shaped_the_model_cannot_change(values):
     engine = trained(topical(10), learner="margin")
     with pytest.raises(UsageError, match="was trained with --"):
         engine.reconfigure(values)
-
-
-@pytest.mark.parametrize(
-    ("limit", "ceiling"), [("1000000\n", 600_000), ("max\n", None), (str(2**63 - 4096), None)]
-)
-def test_the_default_ceiling_is_a_share_of_the_containers(monkeypatch, tmp_path, limit, ceiling):
-    (tmp_path / "limit").write_text(limit)
-    monkeypatch.setattr(container, "LIMIT_FILES", (tmp_path / "absent", tmp_path / "limit"))
-    assert container.default_max_memory() == ceiling
