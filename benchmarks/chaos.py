@@ -238,6 +238,7 @@ def main() -> None:
             Chaos(cluster, site, Input(site, registry.url, source, options.seed), options.broken)
         ) as chaos,
     ):
+        chaos.input.send(10)  # a predictor is not ready before the first example
         run(chaos, options)
         chaos.finish()
         found = chaos_report.examine(site, chaos.input, chaos.daemons, chaos.controls)

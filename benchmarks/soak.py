@@ -83,6 +83,7 @@ def main() -> None:
     ):
         settings = {"max_memory": options.max_memory, "snapshot_interval": 30, "join_window": 5000}
         daemons = {"learner": site.learner(**settings).wait_ready()}
+        kafka.produce(site.documents, islice(labelled, 100))  # a predictor waits for a model
         daemons["predictor"] = site.predictor("predictor").wait_ready()
         samples: dict[str, list] = {role: [] for role in daemons}
         producer, began = Producer(kafka.config), time.monotonic()

@@ -3,6 +3,7 @@
 Both ways of staying current read the journal. One that follows it applies each record, and holds
 its digest against the learner's at every snapshot. One that reloads snapshots takes the age of the
 first record that changes the model as its staleness, and reads on only to hear of a snapshot.
+A young model changes too fast for that, so both follow the journal until it has grown.
 
 Whatever stops a follower (a break, an undo, another lineage or version, a wrong digest) has one
 cure: wait for a snapshot, and load it on another thread while the old model goes on answering. It
@@ -15,11 +16,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from stream_learner.daemon.runtime import Runtime
 from stream_learner.daemon.snapshotter import restored
-from stream_learner.errors import Failure, NewerRelease
+from stream_learner.errors import Failure, NewerRelease, UsageError
 from stream_learner.formats.journal import BrokenJournal, Record, Sealed
 from stream_learner.kafka.journal_reader import JournalReader
+from stream_learner.learners.registry import model_settings
 from stream_learner.model.engine import Engine
 from stream_learner.pipeline.replica import Replica
+from stream_learner.settings.base import flag
 from stream_learner.snapshots import SnapshotStore
 
 log = logging.getLogger(__name__)
@@ -30,8 +33,11 @@ LOOK_SECONDS, BLIND_LOOK_SECONDS, IDLE_LOOK_SECONDS = 1.0, 5.0, 60.0
 TURN_SECONDS = 0.05  # of journal work between two batches, so that answering goes on
 LEAP_SECONDS = 60.0  # a follower this far behind is better off with a newer snapshot
 REMINDER_SECONDS = 30.0
+YOUNG_DOCUMENTS = 10_000
 # Settings that shape an answer and not the model, so each predictor may have its own.
 OWN_SETTINGS = ("top_k", "threshold")
+# These shape an answer too, but only the learner can set them.
+_SHARED_SETTINGS = ("target_precision", "audit_share", "with_ancestors")
 
 Loaded = tuple[str, Replica]
 
@@ -47,6 +53,7 @@ class Follower:
         self._newest = ""  # the newest snapshot's name when we last loaded one
         self._least_sequence = 0  # of a snapshot that is worth loading
         self._following = self._listening = self._told = False
+        self._learning = False  # from the journal's examples
         self._digests: dict[int, str] = {}
         self._as_of = 0.0
         self._trouble = ""
@@ -58,7 +65,7 @@ class Follower:
         return self._replica.engine
 
     def start(self) -> None:
-        """Waits for a first snapshot, and catches up from it."""
+        """Waits for a model that knows something, and catches up from it."""
         runtime, reminded = self._runtime, 0.0
         health = runtime.telemetry.health
         while True:
@@ -78,11 +85,37 @@ class Follower:
             runtime.pulse(LOOK_SECONDS / 4)
         self._switch(*loaded)
         runtime.decoder.check_learner(self.engine.settings)
+        self._catch_up()
+        if self._is_empty():
+            log.info("Waiting for the learner to learn its first document")
+            health.problem("snapshot", "the learner has learned nothing yet")
+            while self._is_empty():
+                runtime.pulse(LOOK_SECONDS / 4)
+                self.keep_up()
+            self._catch_up()
+            health.problem("snapshot", None)
+        self.keep_up()
+        if not runtime.has_run:
+            self._refuse_other_answers()
+
+    def _catch_up(self) -> None:
         began = time.time()
         while self._following and self._as_of < began:
-            runtime.pulse()
+            self._runtime.pulse()
             self._follow(TURN_SECONDS)
-        self.keep_up()
+
+    def _is_empty(self) -> bool:
+        return not (self.engine.learned or self.engine.vocabulary)
+
+    def _refuse_other_answers(self) -> None:
+        theirs, given = self.engine.settings.model_dump(), self._runtime.model
+        asked = {name: given[name] for name in _SHARED_SETTINGS if name in given}
+        for name, value in model_settings(**theirs | asked):
+            if value != theirs[name]:
+                raise UsageError(
+                    f"the learner has {flag(name)} {theirs[name]}, and a predictor cannot have "
+                    "another: give it to the learner first, or leave it out here"
+                )
 
     def keep_up(self) -> None:
         """Call it between kernel calls. `engine` may be another one afterwards."""
@@ -105,7 +138,7 @@ class Follower:
         try:
             while self._listening and time.monotonic() < deadline:
                 if (read := self._reader.next(wait)) is None:
-                    if self._following and self._reader.at_end:
+                    if self._following and self._reader.at_end and not self._runtime.cut_off:
                         self._as_of = time.time()
                     break
                 if isinstance(read.item, Sealed):
@@ -134,7 +167,7 @@ class Follower:
             self._least_sequence = record.sequence
             return
         replica.check(record)
-        if record.entries and self._settings.follow == "snapshots":
+        if record.entries and not self._learning:
             self._wait_for_snapshot(None)
         elif record.entries and (replica.mixed or record.algorithm != self.engine.version):
             self._wait_for_snapshot(f"the learner runs {record.algorithm}")
@@ -143,8 +176,14 @@ class Follower:
             self._least_sequence = record.sequence
             if record.settings is not None:
                 self.engine.reconfigure(self._own)
-            if self._settings.follow == "journal" and not replica.mixed:
+            if record.checkpoint:  # a snapshot of this state is on its way
+                replica.settle()
+                self._learning = self._should_learn()
+            if self._learning and not replica.mixed:
                 self._compare(record)
+
+    def _should_learn(self) -> bool:
+        return self._settings.follow == "journal" or self.engine.learned < YOUNG_DOCUMENTS
 
     def _compare(self, record: Record) -> None:
         if record.saved and (own := self._digests.pop(record.saved[0], None)):
@@ -157,7 +196,6 @@ class Follower:
                 self._wait_for_snapshot("the model has diverged")
                 self._least_sequence = sequence
         if record.checkpoint:
-            self._replica.settle()
             with self._runtime.telemetry.health.busy():
                 self._digests = {record.sequence: self.engine.digest()}
 
@@ -225,6 +263,7 @@ class Follower:
         self._replica, self._least_sequence = replica, link.sequence
         self._as_of, self._digests, self._loaded_sequence = replica.written, {}, link.sequence
         self._following = self._listening = True
+        self._learning = self._should_learn()
         self._runtime.telemetry.snapshot(created=replica.written, size=replica.size)
         self._runtime.telemetry.observe(self.engine, force=True)
         facts = {"sequence": link.sequence, "learned": self.engine.learned}

@@ -16,10 +16,12 @@ from stream_learner.daemon.gap import in_journal
 from stream_learner.daemon.reconfiguring import reconfigure
 from stream_learner.daemon.runtime import IDLE_SECONDS, Runtime
 from stream_learner.daemon.snapshotter import Snapshotter, restored
+from stream_learner.daemon.watcher import Watcher
 from stream_learner.errors import Failure
 from stream_learner.formats.journal import BrokenJournal, Record, Sealed
 from stream_learner.formats.position import Link, Position
 from stream_learner.formats.undo import Undo, spoils
+from stream_learner.kafka.clients import Unavailable
 from stream_learner.kafka.journal_reader import JournalReader
 from stream_learner.kafka.topics import MissingTopic, no_learner
 from stream_learner.model.engine import Engine
@@ -32,7 +34,7 @@ from stream_learner.snapshots import SnapshotStore, load_model
 log = logging.getLogger(__name__)
 
 TURN_SECONDS = 0.05  # of learning between two looks at the HTTP port and the clock
-_UNUSED = ("input", "output", "remember", "start", "accept_data_loss")
+_UNUSED = ("input", "output", "remember", "start")
 _START_ANEW = "delete its snapshots, and start it again"
 
 
@@ -62,18 +64,22 @@ class ShadowRole:
     def _session(self) -> None:
         clients = self._runtime.clients
         try:
-            topic_id = self._runtime.topics.describe([self._topic]).topics[self._topic].id
+            layout = self._runtime.topics.describe([self._topic])
         except MissingTopic:
             raise no_learner(
                 str(self._settings.shadow_of), clients.brokers, "--shadow-of"
             ) from None
-        with closing(clients.consumer(self._settings.learner_group)) as consumer:
+        origin = Link(self._topic, layout.topics[self._topic].id)
+        with (
+            closing(clients.consumer(self._settings.learner_group)) as consumer,
+            Watcher(self._runtime, layout) as watcher,
+        ):
             reader = JournalReader(clients, consumer, self._topic)
             while True:
                 self._health.enter("recovering")
                 self._snapshotter.wait()
                 try:
-                    return self._follow(reader, self._start(reader, Link(self._topic, topic_id)))
+                    return self._follow(reader, self._start(reader, origin), watcher)
                 except Undone as undone:
                     if undone.undo.action == "erase":
                         raise Failure(
@@ -95,6 +101,7 @@ class ShadowRole:
             replica = self._from_snapshot(origin) or self._from_beginning(reader, origin)
             assert replica.engine is not None
             refuse_offline(replica.engine.settings.learner)
+            self._runtime.refuse_large_loss(replica.engine)
             if reconfigure(replica.engine, self._runtime.model) or not replica.written:
                 self._snapshotter.demand()
             if vocabulary := self._runtime.vocabulary:
@@ -153,7 +160,7 @@ class ShadowRole:
         link = replace(origin, offset=low, sequence=oldest.sequence - 1, hash=oldest.previous)
         return Position(link)
 
-    def _follow(self, reader: JournalReader, replica: Replica) -> None:
+    def _follow(self, reader: JournalReader, replica: Replica, watcher: Watcher) -> None:
         runtime, snapshotter, engine = self._runtime, self._snapshotter, replica.engine
         assert engine is not None
         reader.seek(replica.position.journal.offset)
@@ -161,6 +168,8 @@ class ShadowRole:
         runtime.enter_running()
         while not runtime.stop.is_set():
             self._health.beat()
+            if watcher.changed:
+                raise Unavailable(f"the topic {self._topic} was deleted or changed")
             learned = engine.learned
             self._learn(reader, replica)
             runtime.telemetry.committed(predictions=0, learned=engine.learned - learned)
@@ -183,7 +192,7 @@ class ShadowRole:
                 replica.apply(read.item, read.offset)
                 self._as_of = read.item.record.time
         replica.settle()
-        if reader.at_end:
+        if reader.at_end and not self._runtime.cut_off:
             self._as_of = time.time()
 
     def _is_sound(self, replica: Replica) -> bool:

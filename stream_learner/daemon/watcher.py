@@ -5,6 +5,7 @@ A consumer with assigned partitions notices neither added partitions nor a recre
 
 import logging
 import threading
+from math import inf
 from typing import Self
 
 from stream_learner.daemon.runtime import Runtime
@@ -30,9 +31,15 @@ class Watcher:
 
     def __exit__(self, *_: object) -> None:
         self._done.set()
-        self._runtime.telemetry.health.problem("broker", None)
+        self._report(None)
+
+    def _report(self, problem: str | None) -> None:
+        self._runtime.cut_off = problem is not None
+        self._runtime.telemetry.health.problem("broker", problem)
 
     def _retention(self) -> float:
+        if self._runtime.settings.shadow_of:  # it has no journal of its own
+            return inf
         return self._runtime.topics.limits(self._runtime.settings.journal_topic).retention
 
     def _watch(self) -> None:
@@ -49,6 +56,6 @@ class Watcher:
             except Failure as error:
                 problem = str(error)
             if not self._done.is_set():
-                self._runtime.telemetry.health.problem("broker", problem)
+                self._report(problem)
                 if problem and not before:
                     log.warning("%s", problem)

@@ -5,6 +5,7 @@ import orjson
 import pytest
 
 from stream_learner.documents.document import Document
+from stream_learner.documents.vocabulary import Definition
 from stream_learner.errors import UsageError
 from stream_learner.model.engine import Engine
 from stream_learner.model.state import State
@@ -31,12 +32,55 @@ def wait_current(daemon, learned):
     daemon.wait_for(lambda: daemon.status().get("learned") == learned, f"a model of {learned}")
 
 
+@pytest.fixture
+def never_young(monkeypatch):
+    """So that a few documents show what a predictor does with a grown model."""
+    monkeypatch.setattr("stream_learner.daemon.follower.YOUNG_DOCUMENTS", 0)
+
+
+def teach(rig, count, **settings):
+    rig.send(documents(count))
+    with rig.run(**settings) as learner:
+        learner.wait_learned(count)
+
+
+def test_a_predictor_waits_for_a_first_example_and_follows_a_young_model(
+    rig, predictor, monkeypatch
+):
+    monkeypatch.setattr("stream_learner.daemon.follower.YOUNG_DOCUMENTS", 300)
+    rig.kafka.produce(predictor.input, [{"text": "word3"}] * 50)
+    early = predictor()
+    with rig.run(snapshot_documents=400):
+        early.wait_for(
+            lambda: "learned nothing yet" in early.status()["not_ready_because"], "its complaint"
+        )
+        assert not rig.kafka.read(predictor.output)
+        rig.send(documents(200)[3::23])
+        answers = rig.kafka.read(predictor.output, 50)
+        assert {each["ranking"][0]["label"] for each in answers} == {"label3"}
+        rig.send(documents(391, first=200))
+        wait_current(early, 400)
+        early.wait_for(lambda: len(rig.store.names()) == 2, "the second snapshot")
+        rig.send(documents(10, first=600))
+        early.wait_for(lambda: early.status()["seconds"]["replica_staleness"] > 2, "staleness")
+        assert early.status()["learned"] == 400
+
+
+def test_a_predictor_refuses_a_target_that_its_answers_would_not_have(rig, predictor):
+    teach(rig, 20, target_precision=0.8)
+    with pytest.raises(UsageError, match=r"the learner has --target-precision 0\.8"):
+        predictor(target_precision="0.95").result()
+    with predictor(target_precision="0.8") as same:
+        wait_current(same, 20)
+
+
+@pytest.mark.usefixtures("never_young")
 @pytest.mark.parametrize("follow", ["snapshots", "journal"])
 def test_a_predictor_answers_as_the_learner_would_and_learns_nothing(rig, predictor, follow):
     interval = 0.2 if follow == "snapshots" else 3600
     early = predictor(follow=follow, threads=2, top_k=2)
     early.wait_for(lambda: "no snapshot" in early.status()["not_ready_because"], "its complaint")
-    with rig.run(snapshot_interval=interval), early:
+    with rig.run(snapshot_interval=interval):
         rig.send(documents(200))
         wait_current(early, 200)
         questions = documents(500, label="wrong")
@@ -53,9 +97,10 @@ def test_a_predictor_answers_as_the_learner_would_and_learns_nothing(rig, predic
 def test_a_follower_that_diverges_heals_and_follows_an_adoption(
     rig, predictor, tmp_path, monkeypatch, caplog
 ):
-    with rig.run():
+    follower = predictor(follow="journal")
+    with rig.run(vocabulary=[Definition("known by name")]):
         pass
-    with predictor(follow="journal") as follower:
+    with follower:
         with rig.run(snapshot_documents=50), monkeypatch.context() as patch:
             patch.setattr(Engine, "digest", lambda _: "damaged")  # only followers call it
             rig.send(documents(50))
@@ -78,15 +123,17 @@ def test_a_predictor_refuses_a_field_that_its_learner_cannot_use(rig, predictor)
         predictor(category_field="tenant").result()
 
 
+@pytest.mark.usefixtures("never_young")
 def test_a_predictor_is_not_ready_while_stale(rig, predictor):
-    stale = predictor(max_staleness=2)
-    with rig.run(), stale:
-        rig.send(documents(10))
+    teach(rig, 5)
+    with rig.run(), predictor(max_staleness=2) as stale:
+        rig.send(documents(5, first=5))
         stale.wait_for(lambda: "stale" in (stale.status()["not_ready_because"] or ""), "staleness")
     with predictor(max_staleness=2) as fresh:  # the learner's stop left a snapshot
         wait_current(fresh, 10)
 
 
+@pytest.mark.usefixtures("never_young")
 def test_a_predictor_lists_the_store_only_when_the_journal_tells_it_to(rig, predictor, monkeypatch):
     looks, names = [], SnapshotStore.names
 
@@ -96,8 +143,9 @@ def test_a_predictor_lists_the_store_only_when_the_journal_tells_it_to(rig, pred
 
     monkeypatch.setattr(SnapshotStore, "names", counted)
     monkeypatch.setattr("stream_learner.daemon.follower.LOOK_SECONDS", 0.01)
-    with rig.run(snapshot_documents=100), predictor() as reader:
-        rig.send(documents(10))
+    teach(rig, 5)
+    with rig.run(snapshot_documents=95), predictor() as reader:
+        rig.send(documents(5, first=5))
         reader.wait_for(lambda: reader.status()["seconds"]["replica_staleness"] > 2, "staleness")
         assert sum(looks) <= 1
         rig.send(documents(90, first=10))
@@ -127,8 +175,7 @@ def test_the_model_is_measured_only_between_kernel_calls(rig, monkeypatch):
 
 
 def test_start_latest_is_fixed_once_for_the_group(rig, predictor):
-    with rig.run():
-        pass
+    teach(rig, 5)
     rig.kafka.produce(predictor.input, documents(10))
     with predictor(start="latest"):
         pass

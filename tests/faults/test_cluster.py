@@ -29,6 +29,9 @@ def test_a_broker_outage_is_not_ready_and_then_goes_on(scene, cluster):
     scene.feed()
     learner = scene.learner(launcher=control.launcher).wait_ready()
     predictor = scene.predictor("one").wait_ready()
+    own = {"name": f"{scene.name}-shadow", "state_dir": scene.folder / "shadow"}
+    shadow = scene.learner(shadow_of=scene.name, snapshot_store=None, kafka_timeout=3, **own)
+    shadow.wait_ready()
     (broker,) = cluster.nodes
     # Frozen, so that the broker is sure to die with a transaction open.
     control.arm("journal", "freeze")
@@ -38,15 +41,17 @@ def test_a_broker_outage_is_not_ready_and_then_goes_on(scene, cluster):
     try:
         broker.kill()
         learner.thaw()
-        for daemon in (learner, predictor):
+        for daemon in (learner, predictor, shadow):
             daemon.wait_for(lambda daemon=daemon: not daemon.ready, "noticing the outage")
             assert daemon.get("/healthz")[0] == 200
+        shadow.wait_for(lambda: shadow.metric("replica_staleness_seconds") > 2, "growing stale")
     finally:
         broker.start()
         cluster.wait_ready()
     scene.feed(topic=scene.queries)
     scene.feed()
     predictor.wait_ready()
+    shadow.wait_ready()
     scene.assert_exactly_once(learner)
 
 
