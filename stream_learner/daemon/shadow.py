@@ -164,6 +164,7 @@ class ShadowRole:
         runtime, snapshotter, engine = self._runtime, self._snapshotter, replica.engine
         assert engine is not None
         reader.seek(replica.position.journal.offset)
+        runtime.telemetry.resume(replica.position.activity)
         runtime.telemetry.observe(engine, force=True)
         runtime.enter_running()
         while not runtime.stop.is_set():
