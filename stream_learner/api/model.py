@@ -17,6 +17,7 @@ from stream_learner.formats.encoder import Answers, Prediction, objects
 from stream_learner.formats.parser import PassedOver
 from stream_learner.formats.python_values import to_json
 from stream_learner.kernels.compile import Array
+from stream_learner.model.ceiling import go_on_with
 from stream_learner.model.engine import Engine
 from stream_learner.model.image import Header, Image
 from stream_learner.settings.input import InputSettings
@@ -62,17 +63,23 @@ class Model:
 
     def __init__(self, **settings: object) -> None:
         vocabulary = _take_vocabulary(settings)
-        self._engine = Engine.new({"max_memory": None, **self._take_input_settings(settings)})
+        self._engine = Engine.new(self._take_input_settings(settings))
         self._decoder.check_learner(self._engine.settings)
         self._engine.start_with(vocabulary)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], **settings: object) -> Self:
-        """Open what `save`, `replay --save` or the daemon wrote."""
+    def load(
+        cls, path: str | os.PathLike[str], *, accept_data_loss: bool = False, **settings: object
+    ) -> Self:
+        """Open what `save`, `replay --save` or the daemon wrote.
+
+        A `max_memory` that would evict much of it needs `accept_data_loss`.
+        """
         model = cls.__new__(cls)
         model._engine = Engine.restore(load_model(os.fspath(path))[0])
         vocabulary = _take_vocabulary(settings)
-        model._engine.reconfigure(model._take_input_settings(settings))
+        given = model._take_input_settings(settings)
+        go_on_with(model._engine, given, accept_data_loss, "accept_data_loss=True")
         model._decoder.check_learner(model._engine.settings)
         model._engine.start_with(vocabulary)
         return model
@@ -120,6 +127,7 @@ class Model:
 
     def __setstate__(self, state: _Pickled) -> None:
         self._engine = Engine.restore(Image(state["header"], state["arrays"]))
+        go_on_with(self._engine, {}, accept_loss=False)
         self._take_input_settings(dict(state["inputs"]))
 
     def _take_input_settings(self, settings: dict[str, object]) -> dict[str, object]:

@@ -28,7 +28,7 @@ from stream_learner.replay.ahead import read_ahead
 from stream_learner.replay.control import Change, growing, with_changes
 from stream_learner.replay.enriching import Enricher
 from stream_learner.replay.history import History
-from stream_learner.replay.models import saved_engine
+from stream_learner.replay.models import resumed_engine
 from stream_learner.replay.predicting import Receiver, predict_steps
 from stream_learner.replay.progress import Progress
 from stream_learner.replay.results import IndexShape, Pass, Result
@@ -94,7 +94,9 @@ class Replay:
         if plan.resume is None:
             self.engine = Engine.new(plan.model)
         else:
-            self.engine, self._position = saved_engine(plan.resume, plan.model)
+            self.engine, self._position = resumed_engine(
+                plan.resume, plan.model, plan.protocol.accept_data_loss
+            )
             if plan.position not in (None, self._position):
                 raise Failure(f"{plan.resume} got a newer model meanwhile; name one snapshot in it")
 
