@@ -1,6 +1,9 @@
 """The console in headless Chromium, against the real daemon."""
 
 import re
+import time
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -10,7 +13,10 @@ from stream_learner.monitoring.telemetry import Telemetry
 from stream_learner.settings.input import InputSettings
 from stream_learner.settings.monitoring import MonitoringSettings
 from stream_learner.web.server import serving
+from tests.learners.subjects import subjects
 from tests.support.daemon import Daemon
+from tests.support.examples import trained
+from tests.support.processes import wait_for
 from tests.support.tools import need
 from tests.support.web import request
 
@@ -57,19 +63,16 @@ def visit(browser):
 
 
 def taught(kafka, folder, **settings):
-    documents, output = kafka.topic(), kafka.topic()
+    settings = {"input": kafka.topic(), "output": kafka.topic(), "name": kafka.unique()} | settings
     lessons = [
         {**lesson, "post": {"body": f"{lesson['post']['body']} n{n}"}}
         for n in range(200)
         for lesson in LESSONS
     ]
-    kafka.produce(documents, [*lessons, *[b"{"] * 9, *[b"3"] * 2])
+    kafka.produce(settings["input"], [*lessons, *[b"{"] * 9, *[b"3"] * 2])
     daemon = Daemon(
         folder / "daemon.log",
         brokers=kafka.address,
-        input=documents,
-        output=output,
-        name=kafka.unique(),
         state_dir=folder,
         text_field="post.body",
         **settings,
@@ -137,6 +140,9 @@ def test_a_text_is_ranked_and_marked_once_the_token_is_given(daemon, visit):
     expect(page.locator("main img")).to_have_count(0)
     page.get_by_label("Text", exact=True).fill("x" * 10_001)
     expect(page.locator("#try .problem")).to_contain_text("up to 10,000 characters")
+    expect(page.locator("#ranking li")).to_have_count(0)
+    expect(page.locator("#why")).to_be_hidden()
+    expect(page.locator("#decision")).to_be_hidden()
     assert daemon.status()["learned"] == 400
 
 
@@ -153,6 +159,132 @@ def test_labels_are_searched_on_a_dark_phone_and_nothing_overflows(daemon, visit
     expect(page.locator("#found li")).to_have_text(["Tea & <b>co</b>tea200"])
     expect(page.locator("#words")).to_contain_text("leaves")
     expect(page.locator("#words")).not_to_contain_text("rye")
+
+
+@pytest.mark.broker
+def test_the_keyboard_is_enough(daemon, visit):
+    page = visit(daemon.port)
+    expect(page.locator("#rate polyline")).to_have_count(1)
+    page.get_by_role("button", name="Week").focus()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("slider", name="Accuracy")).to_be_focused()
+    learned = page.get_by_role("slider", name="Index size")
+    learned.press("End")
+    expect(page.locator("#edges .note")).to_have_text(re.compile(r"\d\d:\d\d:\d\d"))
+    latest = learned.get_attribute("aria-valuetext")
+    learned.press("ArrowLeft")
+    expect(learned).not_to_have_attribute("aria-valuetext", latest)
+    page.get_by_label("Token").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.locator("#unlock .problem")).to_have_text("That is not the token.")
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Text", exact=True)).to_be_focused()
+
+
+# Each text that is fainter than WCAG's 4.5 to 1 against all that lies behind it.
+FAINT = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (colours) => {
+    for (canvas.fillStyle of colours) canvas.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((each) => each / 255)
+      .map((each) => (each <= 0.04045 ? each / 12.92 : ((each + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (node) =>
+    node ? [...behind(node.parentElement), getComputedStyle(node).backgroundColor] : ["#fff"];
+  return [...document.querySelectorAll("body *")].filter((node) => {
+    const own = [...node.childNodes].some((each) => each.nodeType === 3 && each.data.trim());
+    if (!own || !node.checkVisibility()) return false;
+    const ink = getComputedStyle(node)[node instanceof SVGElement ? "fill" : "color"];
+    const ratio = luminance([...behind(node), ink]) / luminance(behind(node));
+    return Math.max(ratio, 1 / ratio) < 4.5;
+  }).map((node) => node.textContent);
+}"""
+
+
+@pytest.mark.broker
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_text_is_legible(daemon, visit, scheme):
+    page = visit(daemon.port, color_scheme=scheme)
+    unlock(page)
+    page.get_by_label("Text", exact=True).fill("rye sourdough starter")
+    expect(page.locator("mark").first).to_be_visible()
+    expect(page.locator("#words")).to_contain_text("rye")
+    assert page.evaluate(FAINT) == []
+
+
+@pytest.mark.broker
+def test_the_labels_and_a_tried_text_follow_the_model(kafka, tmp_path, visit):
+    documents, name = kafka.topic(), kafka.unique()
+    with taught(kafka, tmp_path, input=documents, name=name, http_predict=True) as daemon:
+        page = visit(daemon.port)
+        page.get_by_label("Text", exact=True).fill("espresso crema")
+        expect(page.locator("#try .empty")).to_have_text("The model has no label for this text")
+        tea = page.locator("#found").get_by_role("button", name="tea")
+        tea.click()
+        texts = [{"body": f"espresso crema m{n}"} for n in range(20)]
+        kafka.produce(documents, [{"post": text, "labels": ["coffee"]} for text in texts])
+        expect(page.locator("#ranking li").first).to_contain_text("coffee")
+        expect(page.locator("#found li").last).to_have_text("coffee20")
+        expect(tea).to_be_focused()
+        expect(tea).to_have_attribute("aria-pressed", "true")
+        kafka.produce(
+            f"{name}-control", [{"action": "rename", "label": "coffee", "target": "java"}]
+        )
+        expect(page.locator("#ranking li").first).to_contain_text("java")
+        expect(page.locator("#found li").last).to_have_text("java20")
+
+
+@contextmanager
+def learner_of(engine, clock=time.time):
+    """The page of a learner whose loop the test plays."""
+    settings = MonitoringSettings(http_port=0)
+    telemetry = Telemetry(settings, "tagger", "learner", clock, "kafka:9092")
+    with serving(telemetry, settings, Decoder(InputSettings())) as http:
+        telemetry.health.enter("running")
+        telemetry.observe(engine)
+        yield http
+
+
+def test_of_an_empty_model_nothing_is_known(visit):
+    with learner_of(trained()) as http:
+        page = visit(http.port)
+        expect(page.locator("#thrashing strong")).to_have_text("Not known")
+        expect(page.locator("#conditions li:not([data-tone=quiet])")).to_have_count(0)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_conditions_that_hold_together_each_get_their_advice(visit, scheme):
+    stream = subjects(6200, 1000)
+    stream[6000:] = [replace(each, labels=["spam"]) for each in stream[6000:]]
+    with learner_of(engine := trained(stream, row_size=4)) as http:
+        http.telemetry.committed(200, 200, rejections=[("tickets", "not_json")] * 50)
+        http.telemetry.observe(engine, force=True)
+        page = visit(http.port, viewport={"width": 390, "height": 800}, color_scheme=scheme)
+        expect(page.locator("#thrashing strong")).to_have_text("Yes")
+        holding = page.locator("#conditions [data-tone=bad]")
+        expect(holding).to_have_text(["burst: yes", "thrashing: yes", "bad input: yes"])
+        command = "stream-learner journal --brokers kafka:9092 --name tagger --since 2"
+        expect(page.locator("#action p > span")).to_contain_text([command, "--row-size", "50 rec"])
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert "spam" not in page.content() and page.evaluate(FAINT) == []
+
+
+def test_a_stray_record_and_a_falling_backlog_ask_for_nothing(visit):
+    later = [0]
+    with learner_of(engine := trained(), lambda: time.time() + later[0]) as http:
+        http.telemetry.committed(0, 0, rejections=[("tickets", "not_json")])
+        http.telemetry.dead_letter("not_json")
+        later[0] = 180
+        http.telemetry.observe(engine)
+        page = visit(http.port)
+        for lag, answer in [(0, "Yes"), (90_000, "Behind"), (80_000, "Catching up")]:
+            http.telemetry.lag(lag)
+            wait_for(lambda lag=lag: http.console.history.points(300)[-1].lag == lag, "a point")
+            expect(page.locator("#keeping_up strong")).to_have_text(answer)
+            expect(page.locator("#action strong")).to_have_text("Nothing")
 
 
 @pytest.mark.broker

@@ -1,4 +1,5 @@
-// A card with a line chart over time. Its figures are the newest, or those under the pointer.
+// A card with a line chart over time. Its figures are the newest, or those at a time that the
+// pointer or the arrow keys have chosen.
 
 import { element, shape, write } from "./dom.js";
 
@@ -6,6 +7,8 @@ const MARGIN = { top: 8, right: 6, bottom: 20, left: 36 };
 const TIME_STEPS = [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200,
   86400, 172800, 345600];
 const SHORTEST_AXIS = 30; // seconds
+const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -20, PageUp: 20,
+  Home: -Infinity, End: Infinity };
 
 const clock = (options) => new Intl.DateTimeFormat("en-GB", options);
 const SECONDS = clock({ timeStyle: "medium" });
@@ -45,23 +48,30 @@ function stretches(times, values, x, y) {
 export class Chart {
   /** Each of `lines` is {key, name}. The first is the main one. */
   constructor({ id, title, note, lines, format, top, least = 0, empty = "No figures yet" }) {
-    Object.assign(this, { lines, format, top, least, title, times: [], columns: {}, pointer: null });
+    Object.assign(this, { lines, format, top, least, title, times: [], columns: {}, time: null });
     this.figures = lines.map(() => element("span", { class: "figure" }));
     this.about = note;
     this.note = element("p", { class: "note" }, note);
     this.empty = element("p", { class: "empty" }, empty);
-    this.svg = shape("svg", { role: "img" });
+    this.svg = shape("svg", { "aria-hidden": true });
     const legend = lines.map(({ name }, i) =>
       element("span", { class: `key line-${i}` }, element("span", {}, name), this.figures[i]));
-    const plot = element("div", { class: "plot" }, this.svg, this.empty);
+    const slider = { role: "slider", tabindex: 0, "aria-label": `${title} over time`, "aria-valuemin": 0 };
+    const plot = (this.plot = element("div", { class: "plot", ...slider }, this.svg, this.empty));
     const named = lines.length > 1;
     this.card = element("article", { class: "card chart", id },
       element("div", { class: "heading" }, element("h2", {}, title), named ? "" : this.figures[0]),
       this.note, named ? element("div", { class: "legend" }, ...legend) : "", plot);
     new ResizeObserver(() => this.draw()).observe(plot);
     plot.onpointermove = plot.onpointerdown = (event) =>
-      this.point(event.clientX - plot.getBoundingClientRect().left);
-    plot.onpointerleave = () => this.point(null);
+      this.point(this.timeAt?.(event.clientX - plot.getBoundingClientRect().left));
+    plot.onpointerleave = plot.onblur = () => this.point(null);
+    plot.onkeydown = (event) => {
+      if (event.key === "Escape") this.point(null);
+      if (!(event.key in KEY_STEPS) || event.altKey) return;
+      event.preventDefault();
+      this.point(this.times[Math.min(Math.max(this.chosen + KEY_STEPS[event.key], 0), this.times.length - 1)]);
+    };
   }
 
   show(columns) {
@@ -69,8 +79,8 @@ export class Chart {
     this.draw();
   }
 
-  point(pointer) {
-    this.pointer = pointer;
+  point(time) {
+    this.time = time;
     this.draw();
   }
 
@@ -80,6 +90,7 @@ export class Chart {
     const known = series.flat().filter((value) => value != null);
     const { width, height } = svg.getBoundingClientRect();
     this.empty.hidden = known.length > 0;
+    this.plot.tabIndex = known.length ? 0 : -1;
     svg.replaceChildren();
     if (!known.length || !width) return this.figures.forEach((figure) => write(figure, "–"));
 
@@ -87,6 +98,7 @@ export class Chart {
     const [from, to] = [times[0], Math.max(times.at(-1), times[0] + SHORTEST_AXIS)];
     const ticks = valueTicks(this.top ?? (Math.max(this.least, ...known) || 1), height > 150 ? 4 : 2);
     const x = (time) => left + ((time - from) / (to - from)) * (right - left);
+    this.timeAt = (place) => from + ((place - left) / (right - left)) * (to - from);
     const y = (value) => bottom - (value / ticks.at(-1)) * (bottom - MARGIN.top);
     for (const value of ticks) {
       const level = Math.round(y(value)) + 0.5;
@@ -97,13 +109,13 @@ export class Chart {
       if (x(time) < width - 22) svg.append(shape("text", { x: x(time), y: height - 3 }, words));
     }
 
-    const distances = times.map((time) => Math.abs(x(time) - (this.pointer ?? right)));
-    const chosen = distances.indexOf(Math.min(...distances));
+    const distances = times.map((time) => Math.abs(time - (this.time ?? to)));
+    const chosen = (this.chosen = distances.indexOf(Math.min(...distances)));
     const at = x(times[chosen]);
-    if (this.pointer != null) {
+    if (this.time != null) {
       svg.append(shape("line", { class: "cursor", x1: at, x2: at, y1: MARGIN.top, y2: bottom }));
     }
-    write(this.note, this.pointer == null ? this.about : MOMENT.format(times[chosen] * 1000));
+    write(this.note, this.time == null ? this.about : MOMENT.format(times[chosen] * 1000));
     const drawn = series.map((values, i) => {
       const group = shape("g", { class: `line-${i}` });
       for (const points of stretches(times, values, x, y)) {
@@ -116,7 +128,10 @@ export class Chart {
       return group;
     });
     svg.append(...drawn.reverse());
-    const first = this.format(series[0].find((value) => value != null));
-    svg.setAttribute("aria-label", `${this.title}: from ${first} to ${this.format(series[0].at(-1))}`);
+    const values = this.lines.map(({ name }, i) => `${name ?? ""} ${this.figures[i].textContent}`.trim());
+    this.plot.ariaValueMax = times.length - 1;
+    this.plot.ariaValueNow = chosen;
+    // The present has no time in it, or a screen reader would speak at each refresh.
+    this.plot.ariaValueText = `${values.join(", ")}, ${this.time == null ? "now" : this.note.textContent}`;
   }
 }

@@ -6,6 +6,7 @@ import { followModel } from "./model.js";
 
 const POLL_MS = 1000;
 const PATIENCE_MS = 5000;
+const CONDITION_WORDS = { rejecting: "mostly bad input", no_labels: "labels stopped", one_sided: "one-sided feedback" };
 
 const single = (id, title, note, more = {}) =>
   new Chart({ id, title, note, lines: [{ key: id }], format: brief, ...more });
@@ -21,7 +22,7 @@ const accuracy = new Chart({
   ],
   format: percent,
   top: 1,
-  empty: "Drawn once a labelled document arrives",
+  empty: "Drawn once a fully labelled document arrives",
 });
 const learnersOwn = [
   accuracy,
@@ -81,6 +82,17 @@ function showGlance(glance) {
   find("#glance").classList.toggle("trouble", ["warning", "bad"].includes(glance.action.tone));
 }
 
+function showConditions({ conditions, phase }) {
+  const list = find("#conditions");
+  list.hidden = phase !== "running";
+  Object.entries(conditions).forEach(([name, holds], i) => {
+    const item = list.children[i] ?? list.appendChild(element("li", { class: "pill" }));
+    const [tone, answer] = holds === null ? ["quiet", "not known"] : holds ? ["bad", "yes"] : ["good", "no"];
+    item.dataset.tone = tone;
+    write(item, `${CONDITION_WORDS[name] ?? name.replaceAll("_", " ")}: ${answer}`);
+  });
+}
+
 function showTotals({ learned, sizes, automation }) {
   const cap = sizes?.memory_cap ? ` of ${bytes(sizes.memory_cap)}` : "";
   const totals = [
@@ -90,7 +102,7 @@ function showTotals({ learned, sizes, automation }) {
     ["Memory", sizes ? bytes(sizes.memory_bytes) + cap : "–"],
   ];
   if (automation) {
-    const precision = automation.precision == null ? "" : ` at ${percent(automation.precision)} precision`;
+    const precision = automation.precision == null || automation.share == null ? "" : ` at ${percent(automation.precision)} precision`;
     totals.push(["Automated", percent(automation.share) + precision]);
   }
   find("#totals").replaceChildren(...totals.map(([name, value]) =>
@@ -135,6 +147,7 @@ async function refresh() {
   lastAnswer = Date.now();
   showHeader(state.status);
   showGlance(state.glance);
+  showConditions(state.status);
   showTotals(state.status);
   showCharts(state);
   showDeadLetters(state.dead_letters);

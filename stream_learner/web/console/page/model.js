@@ -3,13 +3,16 @@
 import { bar, barRows, decimal, element, find, whole, write } from "./dom.js";
 
 const TYPING_MS = 150;
-const GROWTH = 1.1;
+// An answer is asked for again when the model has learned more. A label command shows in no figure,
+// so that is also done after a while. A slow question rests for many times as long as it took.
+const OLDEST_MS = 5000;
+const REST = 10;
 
 const text = find("#try textarea");
 const search = find("#labels input");
 let token = ""; // in memory only
 let access = "off";
-let listed = null; // how many documents the model had learned when its labels were listed
+let learnedNow = null;
 
 function showPanels() {
   const open = access === "open" || (access === "token" && token !== "");
@@ -23,26 +26,47 @@ function lock(why) {
   token = "";
   write(find("#unlock .problem"), why);
   showPanels();
+  find("#unlock input").focus();
 }
 
-/** Gives a function that asks, with one request at a time, and shows only the newest answer. */
-function asker(question, panel, show) {
-  let wanted = null;
-  let busy = false;
-  return async (value) => {
-    wanted = value;
-    if (busy) return;
-    busy = true;
-    find(panel).setAttribute("aria-busy", true);
+/** Asks one request at a time, and shows only the newest answer, or `nothing` if there is none. */
+class Question {
+  constructor(path, panel, nothing, show) {
+    Object.assign(this, { path, panel, nothing, show, wanted: "", busy: false });
+    this.clear();
+  }
+
+  clear() {
+    if (this.shown) this.show(this.nothing, null);
+    Object.assign(this, { shown: null, answeredAt: -Infinity, took: 0 });
+  }
+
+  async ask(value) {
+    this.wanted = value;
+    if (this.busy) return;
+    this.busy = true;
+    const began = performance.now();
     let answer;
-    do answer = await send(question, (value = wanted));
-    while (value !== wanted);
-    busy = false;
-    find(panel).setAttribute("aria-busy", false);
+    do {
+      this.learned = learnedNow;
+      answer = await send(this.path, (value = this.wanted));
+    } while (value !== this.wanted);
+    this.busy = false;
+    if (answer.error) this.clear();
     if (answer.error === "token") return lock("That is not the token.");
-    write(find(`${panel} .problem`), answer.error ? `No answer: ${answer.detail}.` : "");
-    if (!answer.error) show(answer, value);
-  };
+    this.answeredAt = performance.now();
+    this.took = this.answeredAt - began;
+    write(find(`${this.panel} .problem`), answer.error ? `No answer: ${answer.detail}.` : "");
+    const shown = JSON.stringify([answer, value]);
+    if (answer.error || shown === this.shown) return;
+    this.shown = shown;
+    this.show(answer, value);
+  }
+
+  keepCurrent() {
+    const age = performance.now() - this.answeredAt;
+    if (age > REST * this.took && (this.learned !== learnedNow || age > OLDEST_MS)) this.ask(this.wanted);
+  }
 }
 
 async function send(question, value) {
@@ -57,21 +81,33 @@ async function send(question, value) {
   }
 }
 
-/** Fills a list with buttons, of which one at a time is chosen. */
-function offer(list, entries, parts, choose, first = 0) {
+/** Fills a list with buttons, of which one at a time is chosen. A label keeps its button, and so
+ * the reader's choice and focus, while the list changes around it. */
+function offer(list, entries, parts, choose) {
+  const before = new Map([...list.querySelectorAll("button")].map((each) => [each.value, each]));
+  const focused = list.contains(document.activeElement) && document.activeElement;
+  const show = (button, entry) => {
+    for (const each of buttons) each.ariaPressed = each === button;
+    choose(entry);
+  };
   const buttons = entries.map((entry) => {
-    const title = entry.name ? `${entry.name} (${entry.label})` : entry.label;
-    const name = element("span", { class: "name", title }, element("bdi", {}, entry.name ?? entry.label),
+    const button = before.get(entry.label) ?? element("button", { type: "button", value: entry.label });
+    button.title = entry.name ? `${entry.name} (${entry.label})` : entry.label;
+    const name = element("span", { class: "name" }, element("bdi", {}, entry.name ?? entry.label),
       entry.name ? element("bdi", { class: "id" }, entry.label) : "");
-    const button = element("button", { type: "button" }, name, ...parts(entry));
+    button.replaceChildren(name, ...parts(entry));
     button.onclick = () => {
-      for (const each of buttons) each.setAttribute("aria-pressed", each === button);
-      choose(entry);
+      list.dataset.chosen = entry.label;
+      show(button, entry);
     };
     return button;
   });
-  list.replaceChildren(...buttons.map((button) => element("li", {}, button)));
-  buttons[first]?.click();
+  if (buttons.length !== before.size || [...before.values()].some((each, i) => each !== buttons[i])) {
+    list.replaceChildren(...buttons.map((button) => element("li", {}, button)));
+    if (focused) (focused.isConnected ? focused : buttons[0])?.focus({ preventScroll: true });
+  }
+  const chosen = Math.max(entries.findIndex(({ label }) => label === list.dataset.chosen), 0);
+  if (entries.length) show(buttons[chosen], entries[chosen]);
 }
 
 /** The text, with a mark on each stretch that counted. The daemon counts in code points. */
@@ -91,8 +127,9 @@ function marked(typed, marks) {
   return [...parts, characters.slice(done).join("")];
 }
 
-const tryText = asker("try", "#try", ({ ranking, predicted, decision, probabilities }, typed) => {
-  if (!typed.trim()) [ranking, decision] = [[], null];
+const tryText = new Question("try", "#try", { ranking: [] }, (answer, typed) => {
+  let { ranking, predicted, decision, probabilities } = answer;
+  if (!typed?.trim()) [ranking, decision] = [[], null];
   const full = probabilities ? 1 : ranking[0]?.score;
   const parts = ({ label, score }) => [
     element("span", { class: "tag" }, predicted.includes(label) ? "predicted" : ""),
@@ -108,59 +145,62 @@ const tryText = asker("try", "#try", ({ ranking, predicted, decision, probabilit
   find("#decision").hidden = !decision;
   find("#decision").dataset.tone = decision === "auto" ? "good" : "warning";
   write(find("#decision"), decision ?? "");
-  const nothing = typed.trim() ? "The model has no label for this text" : "Its labels will show here";
+  const nothing = typed?.trim() ? "The model has no label for this text" : "Its labels will show here";
   write(find("#try .empty"), ranking.length ? "" : nothing);
 });
 
-const findWords = asker("words", "#labels", ({ words }) => {
+const findWords = new Question("words", "#labels", { words: [] }, ({ words }, label) => {
   const rows = barRows(words.map(({ word, weight }) => [word, weight]), decimal);
-  find("#words").replaceChildren(...(rows.length ? rows : [element("li", { class: "note" }, "No words yet")]));
-  find("#words").hidden = !find("#found").children.length;
+  const none = label === null ? [] : [element("li", { class: "note" }, "No words yet")];
+  find("#words").replaceChildren(...(rows.length ? rows : none));
 });
 
-let chosenLabel = null;
-const findLabels = asker("labels", "#labels", ({ labels, matches }, typed) => {
+const findLabels = new Question("labels", "#labels", { labels: [] }, ({ labels, matches }, typed) => {
   const count = ({ documents }) =>
-    [element("span", { class: "number", title: "Documents learned with it" }, whole(documents))];
-  const kept = Math.max(labels.findIndex(({ label }) => label === chosenLabel), 0);
-  find("#words").hidden = true;
-  offer(find("#found"), labels, count, ({ label }) => findWords((chosenLabel = label)), kept);
+    [element("span", { class: "number", "aria-label": `${documents} documents` }, whole(documents))];
+  offer(find("#found"), labels, count, ({ label }) => {
+    if (label === findWords.wanted && findWords.shown) return;
+    findWords.clear();
+    findWords.ask(label);
+  });
+  find("#words").hidden = !labels.length;
   write(find("#matches"), `${matches > labels.length ? `${labels.length} of ` : ""}${whole(matches)}`);
-  write(find("#labels .empty"), labels.length ? "" : typed ? "No label matches" : "No labels yet");
+  const none = typed === null ? "" : typed ? "No label matches" : "No labels yet";
+  write(find("#labels .empty"), labels.length ? "" : none);
 });
+const questions = [tryText, findLabels, findWords];
 
-function whenTyped(input, act) {
+function whenTyped(input, question, list) {
   let timer;
+  question.wanted = input.value; // a browser may have restored it
   input.oninput = () => {
     clearTimeout(timer);
-    timer = setTimeout(act, TYPING_MS);
+    delete list.dataset.chosen;
+    timer = setTimeout(() => question.ask(input.value), TYPING_MS);
   };
 }
 
-whenTyped(text, () => tryText(text.value));
-whenTyped(search, () => {
-  chosenLabel = null;
-  findLabels(search.value);
-});
+whenTyped(text, tryText, find("#ranking"));
+whenTyped(search, findLabels, find("#found"));
 
 find("#unlock").onsubmit = (event) => {
   event.preventDefault();
   token = find("#unlock input").value.trim();
   find("#unlock").reset();
-  listed = null;
-  showPanels();
+  write(find("#unlock .problem"), "");
+  if (!showPanels()) return;
+  text.focus();
+  tryText.ask(text.value);
 };
 
-/** Lists the labels once the model is there, and again as it grows, unless they are being read. */
+/** Keeps the answers those of the model as it is now, or clears them if there is no model. */
 export function followModel(given, { phase, learned }) {
-  access = given;
+  [access, learnedNow] = [given, learned];
   if (!showPanels() || phase !== "running" || learned == null) {
-    listed = null;
+    for (const question of questions) question.clear();
     return;
   }
-  if (listed === null) tryText(text.value);
-  if (listed === null || (learned > GROWTH * listed && !find("#labels:is(:hover, :focus-within)"))) {
-    listed = learned;
-    findLabels(search.value);
-  }
+  tryText.keepCurrent();
+  findLabels.keepCurrent();
+  if (!find("#words").hidden && findLabels.shown) findWords.keepCurrent();
 }
