@@ -96,7 +96,6 @@ class Telemetry:
         timestamps: Sequence[int] = (),
         unlearned: int = 0,
         passed_over: int = 0,
-        rejected: int = 0,
         rejections: Rejections = (),
     ) -> None:
         """A transaction is committed. `timestamps` are its input records', in milliseconds."""
@@ -105,7 +104,6 @@ class Telemetry:
         self._series.add("learned_documents_total", learned)
         self._series.add("unlearned_documents_total", unlearned)
         self._series.add("passed_over_total", passed_over)
-        rejections = rejections or [("the input", "not_json")] * rejected
         self._activity = self._activity.after(now, predictions, learned, rejections)
         if learned:
             self._series.set("last_label_timestamp_seconds", now)
