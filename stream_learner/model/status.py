@@ -77,6 +77,10 @@ CONDITIONS = {
 ALARMS = ("burst", "repeats", "one_sided")
 #: The rest of the input is still learned, so `bad_input` leaves the state as it is.
 STATES = (*CALM, *(name for name in CONDITIONS if name != "bad_input"))
+#: The threshold mends a small shortfall in precision by itself.
+SHORT_OF_TARGET = 0.05
+#: Stray bad records are normal. This many, if over one in a hundred, mean that a producer changed.
+LEAST_REJECTED, BAD_INPUT_SHARE = 3, 0.01
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,14 @@ class Conditions:
             return replace(self, holding={**self.holding, name: found})
         return self if holds is None else replace(self, clear=self.clear | {name})
 
+    def with_input(self, rejected: int, read: int) -> "Conditions":
+        """For a source that has been read to its end."""
+        if not read:
+            return self
+        most = 2 * rejected > read
+        many = rejected >= LEAST_REJECTED and rejected > BAD_INPUT_SHARE * read
+        return self.judged("rejecting", most).judged("bad_input", most or many)
+
     @property
     def answers(self) -> dict[str, bool | None]:
         known = dict.fromkeys(self.clear, False) | dict.fromkeys(self.holding, True)
@@ -112,10 +124,3 @@ class Conditions:
             return Condition(self.trend, CALM[self.trend])
         first = standing[0]
         return first if first.state in STATES else first._replace(state=self.trend)
-
-
-#: The threshold mends a small shortfall in precision by itself.
-SHORT_OF_TARGET = 0.05
-#: Stray bad records are normal. This many, if over one in a hundred, mean that a producer changed.
-LEAST_REJECTED, BAD_INPUT_SHARE = 3, 0.01
-REJECTING = Condition("rejecting", CONDITIONS["rejecting"])

@@ -21,7 +21,8 @@ _BAR_WIDTH = 24
 
 
 def overview(engine: Engine, position: StoredPosition, top: int) -> dict[str, Any]:
-    condition, counts = engine.condition(), inspection.label_counts(engine)
+    conditions, counts = engine.conditions(), inspection.label_counts(engine)
+    condition = conditions.most_urgent
     frequent = nlargest(top, (pair for pair in counts.items() if pair[1]), key=lambda pair: pair[1])
     facts = {
         "version": engine.version,
@@ -29,6 +30,8 @@ def overview(engine: Engine, position: StoredPosition, top: int) -> dict[str, An
         "digest": engine.digest(),
         "state": condition.state,
         "advice": condition.advice,
+        "conditions": conditions.answers,
+        "condition_advice": {each.state: each.advice for each in conditions.standing},
         "index": engine.sizes()._asdict(),
         "settings": engine.settings.model_dump(mode="json"),
         "offsets": position.get("offsets", {}),
@@ -89,7 +92,9 @@ def print_overview(facts: Mapping[str, Any]) -> None:
     console, index = plain_console(), facts["index"]
     learned = counted(facts["learned"], "document")
     console.print(f"A {facts['version']} model that has learned {learned}.", style="bold")
-    console.print(f"It is {state_in_words(facts['state'])}. {facts['advice']}\n")
+    for state, advice in (facts["condition_advice"] or {facts["state"]: facts["advice"]}).items():
+        console.print(f"{state_in_words(state).capitalize()}. {advice}")
+    console.print()
     sizes = [
         *size_rows(index),
         *([["Defined labels", f"{facts['defined_labels']:,}"]] if "names" in facts else []),

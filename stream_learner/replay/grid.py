@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 from stream_learner.errors import Failure, UsageError, quoted
 from stream_learner.learners.registry import DEFAULT_LEARNER, model_settings, settings_classes
@@ -17,8 +17,11 @@ from stream_learner.replay.output.glossary import TERMS, formatted
 from stream_learner.replay.progress import Progress
 from stream_learner.replay.results import Result
 from stream_learner.replay.runner import Plan, Replay
+from stream_learner.sources import is_topic
 
 Values = dict[str, object]
+
+_SATURATED = 0.99  # P@1, as when every document has the root of a hierarchy
 
 
 def expand(axes: Sequence[str], given: Mapping[str, object]) -> list[tuple[Values, Values]]:
@@ -99,22 +102,79 @@ def _finished(plans: Sequence[Plan], jobs: int) -> Iterator[tuple[int, Result, l
 def compare(
     plan: Plan, variants: Sequence[tuple[Values, Values]], progress: Progress
 ) -> list[tuple[Result, Plan]]:
-    """Runs `plan` with each of `expand`'s variants. The best comes first; ties keep their order."""
+    """Runs `plan` with each of `expand`'s variants, and with the present settings.
+
+    The best comes first, unless its lead over the present settings may be chance: then those do.
+    """
+    variants, present = _with_present(plan, variants)
     plans = [replace(plan, model=values) for _, values in variants]
-    key = plan.protocol.rank_by
     results: dict[int, Result] = {}
     progress.begin(f"Comparing {len(plans)} settings")
     jobs = min(plan.protocol.jobs or _cores(), len(plans))
+    axes = dict.fromkeys(name for varied, _ in variants for name in varied)
     for number, result, said in _finished(plans, jobs):
-        results[number] = result = replace(result, varied=variants[number][0])
-        score = f"{TERMS[key].title} {formatted(result.figures, key)}"
+        own = {name: result.settings[name] for name in axes if name in result.settings}
+        results[number] = result = replace(result, varied=variants[number][0] or own)
+        shown = dict.fromkeys([plan.protocol.rank_by, "micro_f1"])
+        scores = ", ".join(f"{TERMS[key].title} {formatted(result.figures, key)}" for key in shown)
         for line in said if len(results) == 1 else ():  # all runs meet the same bad records
             progress.say(line)
-        progress.say(f"{len(results)} of {len(plans)}: {result.name}: {score}")
+        progress.say(f"{len(results)} of {len(plans)}: {result.name}: {scores}")
         progress.advance(0, len(results) / len(plans))
-    sign = 1 if TERMS[key].lower_is_better else -1
+    if present is not None:  # its run may turn out to have had a variant's settings
+        same = min(n for n, each in results.items() if each.settings == results[present].settings)
+        if same != present and not variants[present][0]:
+            del results[present]
+            present = same
+    given = "rank_by" in plan.protocol.model_fields_set
+    key = plan.protocol.rank_by if given else _telling_figure(list(results.values()))
+    return [
+        (replace(results[number], present=number == present, ranked_by=key), plans[number])
+        for number in _in_order(results, key, present)
+    ]
 
-    def merit(number: int) -> tuple[float, int]:
-        return sign * results[number].figures.get(key, sign * math.inf), number
 
-    return [(results[number], plans[number]) for number in sorted(results, key=merit)]
+def _with_present(
+    plan: Plan, variants: Sequence[tuple[Values, Values]]
+) -> tuple[list[tuple[Values, Values]], int | None]:
+    """The variants, and the place among them of the settings that apply without the grid."""
+    values = dict(plan.model)
+    group = settings_classes().get(str(values.get("learner", DEFAULT_LEARNER)))
+    if group and any("learner" in varied for varied, _ in variants):
+        values = {name: value for name, value in values.items() if name in group.model_fields}
+    # A saved model or a journal brings settings of its own, which only a run will show.
+    if not (plan.resume or any(is_topic(source.name) for source in plan.sources)):
+        try:
+            settings = model_settings(**values)
+        except UsageError:  # such as an --audit-share whose target only the grid gives
+            return list(variants), None
+        for number, (_, each) in enumerate(variants):
+            if model_settings(**each) == settings:
+                return list(variants), number
+    return [*variants, ({}, values)], len(variants)
+
+
+def _telling_figure(results: Sequence[Result]) -> str:
+    """P@1, unless it cannot tell the runs apart."""
+    for first, second in combinations((result.figures for result in results), 2):
+        same_ranking = all(first.get(key) == second.get(key) for key in ("p_at_1", "ndcg_at_5"))
+        if same_ranking and first.get("micro_f1") != second.get("micro_f1"):
+            return "micro_f1"
+    saturated = sum(result.figures.get("p_at_1", 0) > _SATURATED for result in results)
+    return "ndcg_at_5" if saturated > 1 else "p_at_1"
+
+
+def _in_order(results: Mapping[int, Result], key: str, present: int | None) -> list[int]:
+    sign = -1 if TERMS[key].lower_is_better else 1
+
+    def merit(number: int) -> tuple[float, float, int]:
+        figures = results[number].figures
+        return sign * figures.get(key, -sign * math.inf), figures.get("micro_f1", 0), -number
+
+    order = sorted(results, key=merit, reverse=True)
+    if present is not None and (best := order[0]) != present:
+        noise = results[best].noise_against(results[present], key, rivals=len(order) - 1)
+        if not merit(best)[0] - merit(present)[0] > noise:
+            order.remove(present)
+            order.insert(0, present)
+    return order

@@ -1,4 +1,4 @@
-"""What a model's online measures did during a replay: its changes of state, and Figure 5."""
+"""What a model's online measures did during a replay: its conditions, and Figure 5."""
 
 from stream_learner.model.engine import Engine
 from stream_learner.model.status import Condition
@@ -12,13 +12,23 @@ _MEASURES = ("work", "fp", "fn", "promotions", "demotions", "demoting")
 class History:
     def __init__(self, *, curve: bool) -> None:
         self.states: list[tuple[int, Condition]] = []
+        #: Each time that a condition began, whether or not it was the most urgent.
+        self.noticed: list[tuple[int, Condition]] = []
+        self._standing: list[Condition] = []
         self.convergence: list[Figures] = []
         self._curve = curve
         self._start: int | None = None
         self._next_point = 1.0
 
     def note_state(self, engine: Engine) -> None:
-        condition = engine.condition()
+        conditions = engine.conditions()
+        condition, before, self._standing = (
+            conditions.most_urgent,
+            self._standing,
+            conditions.standing,
+        )
+        self.noticed += [(engine.learned, each) for each in self._standing if each not in before]
+        del self.noticed[:-_MOST_STATES]
         if not self.states or condition != self.states[-1][1]:
             self.states.append((engine.learned, condition))
             del self.states[:-_MOST_STATES]

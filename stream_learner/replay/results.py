@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from stream_learner.model.status import CALM, Condition, Threshold
+from stream_learner.model.status import CALM, Condition, Conditions, Threshold
+from stream_learner.replay.scoring.noise import Parts, noise
 from stream_learner.replay.scoring.ranking import Figures
 from stream_learner.replay.scoring.scorer import Breakdown
 
@@ -37,19 +38,27 @@ class Result:
     digest: str
     passes: list[Pass]
     index: dict[str, int]
-    state: str
-    advice: str
+    conditions: Conditions
     states: list[tuple[int, Condition]]  # documents learned when each state was first noticed
+    noticed: list[tuple[int, Condition]] = field(default_factory=list)  # and each condition
+    parts: Parts = field(default_factory=dict)  # of `figures`
     passed_over: int = 0
     repeats: int = 0  # examples that the progressive figures leave out
     threshold: Threshold | None = None
-    varied: dict[str, Any] = field(default_factory=dict)  # its place in a grid
+    # Only in a grid.
+    varied: dict[str, Any] = field(default_factory=dict)
+    present: bool = False  # it has the settings that a run without the grid would have
+    ranked_by: str | None = None
     # Only with full figures.
     shape: IndexShape | None = None
     convergence: list[Figures] = field(default_factory=list)
     progressive_breakdown: Breakdown | None = None
     test_breakdown: Breakdown | None = None
     shown_names: dict[str, str] | None = None  # of the breakdown's labels, with a vocabulary
+
+    @property
+    def state(self) -> str:
+        return self.conditions.most_urgent.state
 
     @property
     def progressive(self) -> Figures | None:
@@ -75,7 +84,17 @@ class Result:
     @property
     def name(self) -> str:
         shown = self.varied or {"learner": self.settings["learner"]}
-        return " ".join(f"{key}={value}" for key, value in shown.items())
+        return " ".join(
+            f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+            for key, value in shown.items()
+        )
+
+    @property
+    def row_name(self) -> str:
+        return f"{self.name} (present)" if self.present else self.name
+
+    def noise_against(self, other: "Result", key: str, rivals: int = 1) -> float:
+        return noise(self.parts, other.parts, key, self.figures.get("documents", 0), rivals)
 
     def to_json(self) -> dict[str, Any]:
         summary = {
@@ -87,16 +106,15 @@ class Result:
             "index": self.index | (asdict(self.shape) if self.shape else {}),
             "seconds": {"learn": self.learn_seconds, "test": self.passes[-1].test_seconds},
             "state": self.state,
-            "advice": self.advice,
-            "states": [
-                {"learned": learned, "state": state}
-                | ({} if state in CALM else {"advice": advice})
-                | ({} if label is None else {"label": label})
-                for learned, (state, advice, label) in self.states
-            ],
+            "advice": self.conditions.most_urgent.advice,
+            "conditions": self.conditions.answers,
+            "states": _listed(self.states),
+            "noticed": _listed(self.noticed),
             "passes": [asdict(each) for each in self.passes],
             "settings": self.settings,
         }
+        if self.ranked_by:
+            summary |= {"ranked_by": self.ranked_by, "present": self.present}
         if self.passed_over:
             summary["passed_over"] = self.passed_over
         if self.repeats:
@@ -117,3 +135,12 @@ class Result:
                 ],
             }
         return summary
+
+
+def _listed(changes: list[tuple[int, Condition]]) -> list[dict[str, Any]]:
+    return [
+        {"learned": learned, "state": state}
+        | ({} if state in CALM else {"advice": advice})
+        | ({} if label is None else {"label": label})
+        for learned, (state, advice, label) in changes
+    ]

@@ -20,7 +20,6 @@ from stream_learner.formats.position import StoredPosition, furthest
 from stream_learner.learners.registry import settings_classes
 from stream_learner.model import inspection
 from stream_learner.model.engine import Engine
-from stream_learner.model.status import REJECTING
 from stream_learner.pipeline.learning import learn, obey
 from stream_learner.pipeline.warm_up import warm_up
 from stream_learner.replay import steps as stages
@@ -33,6 +32,7 @@ from stream_learner.replay.predicting import Receiver, predict_steps
 from stream_learner.replay.progress import Progress
 from stream_learner.replay.results import IndexShape, Pass, Result
 from stream_learner.replay.scoring.labels import Training
+from stream_learner.replay.scoring.noise import Parts
 from stream_learner.replay.scoring.ranking import DEPTH, share
 from stream_learner.replay.scoring.scorer import Breakdown, Scorer
 from stream_learner.replay.steps import Turn
@@ -90,6 +90,7 @@ class Replay:
         self._test_breakdown: Breakdown | None = None
         self._off_the_clock = 0.0
         self._repeats = 0
+        self._parts: Parts = {}
         self._position: StoredPosition = {}
         if plan.resume is None:
             self.engine = Engine.new(plan.model)
@@ -110,7 +111,6 @@ class Replay:
             ]
         self._progress.begin("Saving" if save else "Finishing")
         log = self._rejection_log
-        condition = REJECTING if log.count > log.read - log.count else self.engine.condition()
         return Result(
             settings=self.engine.settings.model_dump(mode="json"),
             learned=self.engine.learned,
@@ -119,9 +119,10 @@ class Replay:
             digest=self._digest_and_save(save),
             passes=passes,
             index=self.engine.sizes()._asdict(),
-            state=condition.state,
-            advice=condition.advice,
+            conditions=self.engine.conditions().with_input(log.count, log.read),
             states=self._history.states,
+            noticed=self._history.noticed,
+            parts=self._parts,
             repeats=self._repeats,
             threshold=self.engine.threshold(),
             shape=self._shape(),
@@ -171,6 +172,7 @@ class Replay:
         train, breakdown = scorer.finish(self._training)
         if first:
             self._progressive_breakdown, self._repeats = breakdown, receiver.repeats
+            self._parts = scorer.parts()
 
         test, test_seconds = None, 0.0
         if tested:
@@ -181,6 +183,7 @@ class Replay:
             self._test(Receiver(output, scorer, self._plan.enricher), rejection_log)
             test_seconds = self._clock() - started
             test, self._test_breakdown = scorer.finish(self._training)
+            self._parts = scorer.parts() or self._parts
 
         sizes, totals = self.engine.sizes(), self.engine.measures().totals
         updates = share(totals["promotions"] + totals["demotions"], sizes.labels)

@@ -51,7 +51,11 @@ class ReplaySettings(ThreadSettings):
     all_figures: bool = Field(
         False, description="Add the figures that need counts for each label, which is slower."
     )
-    rank_by: RankBy = Field("p_at_1", description="The figure that decides between settings.")
+    rank_by: RankBy = Field(
+        "p_at_1",
+        description="The figure that decides between settings. Unless it is given, a grid that "
+        "p_at_1 cannot tell apart is ranked by one that can.",
+    )
     jobs: int | None = Field(
         None, ge=1, description="Settings of a grid to run at once. By default one for each core."
     )

@@ -154,15 +154,36 @@ def test_a_grid_ranks_its_runs_and_keeps_the_winner(tmp_path):
     source, config = write(tmp_path / "in.jsonl", documents), tmp_path / "best.toml"
     summary = replay(
         *(source, "--text-field", "body", "--grid", "threshold=0.99,0.4,0.01", "--jobs", 2),
-        *("--rank-by", "micro_f1", "--write-config", config, "--save", tmp_path / "model"),
+        *("--threshold", 0.9, "--write-config", config, "--save", tmp_path / "model"),
     )
     scores = [each["progressive"]["micro_f1"] for each in summary["grid"]]
-    assert scores[0] > scores[1] > scores[2]
-    assert summary["grid"][0]["varied"] == {"threshold": "0.4"}
+    assert scores == sorted(set(scores), reverse=True) and summary["ranked_by"] == "micro_f1"
+    assert [each["varied"] for each in summary["grid"] if each["present"]] == [{"threshold": 0.9}]
+    assert tomllib.loads(config.read_text())["threshold"] == 0.4
     assert tomllib.loads(config.read_text())["text_field"] == ["body"]
     assert replay(source, "--config", config)["progressive"] == summary["progressive"]
     saved = json.loads(run("inspect", tmp_path / "model", "--json").out)
     assert (saved["digest"], saved["settings"]) == (summary["digest"], summary["settings"])
+
+
+@pytest.mark.parametrize(
+    "more", [["threshold=0.41,0.39"], ["top_k=1,3"], ["threshold=0.9,0.2", "--rank-by", "p_at_1"]]
+)
+def test_a_lead_within_the_noise_keeps_the_present_settings(train, tmp_path, more):
+    config = tmp_path / "best.toml"
+    words = ["--threshold", 0.4, "--write-config", config, "--jobs", 1, "--grid", *more]
+    assert "Keep the present settings" in run("replay", train, *words).out
+    written = tomllib.loads(config.read_text())
+    assert (written["threshold"], written["top_k"]) == (0.4, 5)
+
+
+def test_the_present_settings_of_a_saved_model_are_its_own(train, test_file, tmp_path):
+    replay(train, "--threshold", 0.3, "--save", tmp_path / "model")
+    words = ["--resume", tmp_path / "model", "--test", test_file, "--jobs", 1, "--grid"]
+    for axis, rows in [("threshold=0.5,0.9", 3), ("threshold=0.3,0.9", 2)]:
+        grid = replay(*words, axis)["grid"]
+        assert [each["settings"]["threshold"] for each in grid if each["present"]] == [0.3]
+        assert len(grid) == rows
 
 
 def test_a_failure_inside_a_grid_reaches_the_user(tmp_path):

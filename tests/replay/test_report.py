@@ -8,9 +8,10 @@ import subprocess
 from dataclasses import replace
 from html import unescape
 
+import numpy as np
 import pytest
 
-from stream_learner.model.status import Condition
+from stream_learner.model.status import Condition, Conditions
 from stream_learner.replay.output.verdict import judge
 from stream_learner.replay.results import Pass, Result
 from tests.replay.commands import corpus, replay, run, write
@@ -38,6 +39,9 @@ PROBE = """<iframe src="report.html" style="width: %dpx; height: 900px"></iframe
     drawn: all("img").map(each => each.naturalWidth > 0),
     scripts: page.scripts.length,
     addresses: all("[src], [href]").map(each => (each.src || each.href).slice(0, 5)),
+    clipped: all(".scroll, pre").filter(each => each.scrollWidth > each.clientWidth).length,
+    thresholds: all("#charts td[data-title=threshold]").map(each => each.textContent),
+    legends: all("img").map(each => atob(each.src.split(",")[1]).match(/<!-- .* -->/g).join()),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   });
 }</script>"""
@@ -67,15 +71,15 @@ def hostile(tmp_path_factory):
 @pytest.mark.tools
 def test_the_page_leads_with_the_verdict_and_keeps_labels_as_text(hostile, tmp_path):
     summary = replay(hostile, "--holdout", 0.3, "--passes", 2, "--report", tmp_path / "report.html")
-    page = in_browser(tmp_path, width=400)
+    page = in_browser(tmp_path, width=390)
     assert page["title"] == page["headings"][0]
     assert f"P@1 {summary['test']['p_at_1']:.3f}" in page["title"]
     assert page["headings"][1:9] == [
         "Convergence",
         "Accuracy over the stream",
-        "Head against tail",
         "Calibration",
         "Precision against share automated",
+        "Head against tail",
         "Threshold",
         "Worst labels",
         "Pass by pass",
@@ -83,15 +87,30 @@ def test_the_page_leads_with_the_verdict_and_keeps_labels_as_text(hostile, tmp_p
     assert set(page["labels"]) >= {label.replace("\n", r"\n") for label in HOSTILE}
     assert page["drawn"] == [True] * 6
     assert (page["scripts"], set(page["addresses"]), page["overflow"]) == (0, {"data:"}, 0)
+    assert page["clipped"] == 0
+    assert page["thresholds"] == ["as run", *(f"0.{tenth}" for tenth in range(1, 10))]
+
+
+@pytest.mark.tools
+def test_every_run_of_a_grid_is_drawn_and_fits_a_phone(tmp_path):
+    source = write(tmp_path / "in.jsonl", corpus(400))
+    axes = ["preset=fast,accurate", "plain_words=true,false", "max_words=5,96", "candidates=24"]
+    grid = [word for axis in axes for word in ("--grid", axis)]
+    summary = replay(source, *grid, "--jobs", 1, "--report", tmp_path / "report.html")
+    page = in_browser(tmp_path, width=390)
+    assert (page["clipped"], page["overflow"]) == (0, 0)
+    assert page["legends"][1].count("preset=") == len(summary["grid"]) == 9
 
 
 @pytest.mark.tools
 def test_a_sweep_of_tolerance_gets_its_chart(train, test_file, tmp_path):
     summary = replay(
-        *(train, "--test", test_file, "--learner", "recall", "--grid", "tolerance=0,5,50"),
+        *(train, "--test", test_file, "--learner", "recall", "--tolerance", 1),
+        *("--grid", "tolerance=0,5,50"),
         *("--rank-by", "fn", "--jobs", 1, "--report", tmp_path / "report.html"),
     )
-    assert [each["varied"]["tolerance"] for each in summary["grid"]] == ["50", "5", "0"]
+    tolerances = [each["varied"]["tolerance"] for each in summary["grid"] if not each["present"]]
+    assert tolerances == ["50", "5", "0"]
     page = in_browser(tmp_path, width=1200)
     assert page["title"].startswith("Use tolerance=50")
     assert page["headings"][1:4] == ["Settings compared", "Convergence", "Misses against tolerance"]
@@ -123,20 +142,29 @@ def test_the_terminal_shows_the_same_figures_and_the_state(train, test_file):
 
 def result(*tests, documents=1000, **changes):
     passes = [Pass(None, {"documents": documents, "p_at_1": test}, 1, 1, 0, 0) for test in tests]
-    plain = Result({"learner": "hybrid"}, 0, 0, "", passes, {}, "converged", "", [])
+    plain = Result({"learner": "hybrid"}, 0, 0, "", passes, {}, Conditions("converged"), [])
     return replace(plain, **changes)
+
+
+def paired(right, **changes):
+    """A run that gets these of the documents right."""
+    groups = right.reshape(-1, 128)
+    parts = {"p_at_1": (groups.sum(axis=0) * 1.0, np.full(128, len(groups) * 1.0))}
+    return result(right.mean(), documents=right.size, parts=parts, **changes)
+
+
+HARDNESS, OTHER_HARDNESS = np.random.default_rng(0).random((2, 2560))
 
 
 @pytest.mark.parametrize(
     ("results", "title"),
     [
-        ([result(0.7), result(0.6)], "A clear lead"),
-        ([result(0.7), result(0.69)], "A close call"),
-        ([result(0.7, documents=10**6), result(0.69, documents=10**6)], "A clear lead"),
-        ([result(1.0), result(0.999)], "P@1 cannot tell them apart"),
+        ([paired(HARDNESS < 0.7), paired(HARDNESS < 0.69)], "A clear lead"),
+        ([paired(HARDNESS < 0.7), paired(OTHER_HARDNESS < 0.69)], "A close call"),
+        ([result(0.69, present=True), result(0.7)], "No other is clearly better"),
         ([result(0.6, 0.7, 0.65)], "Pass 2 is best"),
-        ([result(0.7, 0.6)], "One pass is enough"),
-        ([result(0.7, states=[(10, Condition("drifting", ""))])], "Earlier drifting"),
+        ([result(0.7, 0.705)], "One pass is enough"),
+        ([result(0.7, noticed=[(10, Condition("drifting", ""))])], "Earlier drifting"),
         ([result(0.7, rejected=3)], "Rejected records"),
     ],
 )

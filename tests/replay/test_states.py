@@ -1,5 +1,6 @@
 """What `replay` says of bursts, repeats, one-sided feedback and automation."""
 
+from tests.learners.subjects import subjects
 from tests.replay.commands import corpus, read, replay, run, write
 
 
@@ -16,6 +17,18 @@ def test_a_burst_within_one_block_is_shown_with_its_label(tmp_path):
     assert "Earlier burst" in printed and r"'<b>spam\x1b'" in printed and burst["advice"] in printed
     page = (tmp_path / "report.html").read_text()
     assert "Earlier burst" in page and "&lt;b&gt;spam" in page and "<b>spam" not in page
+
+
+def test_a_burst_does_not_hide_thrashing(tmp_path):
+    documents = [{"text": each.text, "labels": each.labels} for each in subjects(6200, 1000)]
+    for each in documents[6000:]:
+        each["labels"] = ["spam"]
+    file = write(tmp_path / "train.jsonl", documents)
+    summary = replay(file, "--row-size", 4, "--save", tmp_path / "model")
+    assert (summary["state"], summary["conditions"]["thrashing"]) == ("burst", True)
+    for printed in (run("replay", file, "--row-size", 4), run("inspect", tmp_path / "model")):
+        assert "Thrashing. " in printed.out and "Burst. " in printed.out
+        assert "It has passed" not in printed.out
 
 
 def test_repeats_are_counted_and_not_scored(tmp_path):

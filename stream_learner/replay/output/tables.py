@@ -54,16 +54,21 @@ def comparison_table(results: Sequence[Result], keys: Sequence[str]) -> TextTabl
     keys = list(dict.fromkeys(keys))
     rows = [
         [
-            result.name,
+            result.row_name,
             *(formatted(result.figures, key) for key in keys),
             f"{result.learn_seconds:.2f}",
             size_in_words(result.index["memory_bytes"]),
-            state_in_words(result.state),
+            _conditions(result),
         ]
         for result in results
     ]
     header = ["Settings", *(TERMS[key].title for key in keys), "Seconds", "Memory", "State"]
     return TextTable(header, rows, (0, len(header) - 1))
+
+
+def _conditions(result: Result) -> str:
+    names = dict.fromkeys([result.state, *(each.state for each in result.conditions.standing)])
+    return ", ".join(map(state_in_words, names))
 
 
 def size_rows(index: Mapping[str, Any]) -> list[list[str]]:

@@ -48,8 +48,9 @@ def print_table(console: Console, table: TextTable) -> None:
 
 def print_results(results: Sequence[Result], rank_by: str) -> None:
     console, best = plain_console(), results[0]
+    rank_by = best.ranked_by or rank_by
     if len(results) > 1:
-        print_table(console, comparison_table(results, (rank_by, "p_at_1", "p_at_5", "fn")))
+        print_table(console, comparison_table(results, (rank_by, "p_at_1", "p_at_5", "micro_f1")))
     if best.figures:
         print_table(console, figures_table(best, meanings=True))
     if len(best.passes) > 1:

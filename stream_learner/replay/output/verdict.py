@@ -12,13 +12,11 @@ from stream_learner.replay.results import Result
 from stream_learner.replay.scoring.ranking import share
 
 _WORTH_MENTIONING = 0.005  # half a point
+_ENOUGH_TO_CALIBRATE = 200  # documents
 _WELL_CALIBRATED = 0.05
 _SHORT_OF_TARGET = 0.02
 _TIMES_SHOWN = 3
-_SATURATED = 0.99  # as when every document has the root of a hierarchy
 _RARE = 10  # training examples
-# Means of per-document values within 0 and 1, whose variance is at most that of a coin.
-_BOUNDED_MEANS = ("p_at_", "r_at_", "hit_at_", "ndcg_at_")
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,12 @@ class Verdict:
 
 
 def judge(results: Sequence[Result], rank_by: str) -> Verdict:
-    """`results` are in order of merit."""
+    """`results` are as the grid ordered them: the one to use comes first."""
     best = results[0]
     score = f"{TERMS[rank_by].title} {formatted(best.figures, rank_by)}"
-    if len(results) > 1:
+    if len(results) > 1 and best.present:
+        headline = f"Keep the present settings, {best.name}: {score}"
+    elif len(results) > 1:
         headline = f"Use {best.name}: {score}, the best of {len(results)} settings"
     else:
         other = "p_at_1" if rank_by == "p_at_5" else "p_at_5"
@@ -57,22 +57,31 @@ def judge(results: Sequence[Result], rank_by: str) -> Verdict:
 
 
 def _lead(results: Sequence[Result], key: str) -> Iterator[Finding]:
-    if len(results) < 2 or key not in results[1].figures:
-        return
-    first, second = (result.figures[key] for result in results[:2])
-    text = f"The next best ({results[1].name}) has {formatted(results[1].figures, key)}."
-    if not key.startswith(_BOUNDED_MEANS):
-        yield Finding("Runner-up", text)
-        return
-    variance = share(first * (1 - first) + second * (1 - second), results[0].figures["documents"])
-    noise = 1.96 * math.sqrt(max(variance, 0))
-    if key == "p_at_1" and second > _SATURATED:
-        yield Finding("P@1 cannot tell them apart", f"{text} Try --rank-by p_at_5.", warning=True)
-    elif first - second > noise:
-        yield Finding("A clear lead", f"{text} Sampling noise is at most ±{noise:.3f}.")
-    else:
-        advice = "score more documents, or choose by time and memory"
-        yield Finding("A close call", f"{text} Sampling noise may reach ±{noise:.3f}: {advice}.")
+    """Against the next in order and, if the advice is to change them, the present settings."""
+    best = results[0]
+    for other in (each for n, each in enumerate(results[1:]) if n == 0 or each.present):
+        if key not in other.figures:
+            continue
+        lead = best.figures[key] - other.figures[key]
+        lead = -lead if TERMS[key].lower_is_better else lead
+        noise = best.noise_against(other, key, rivals=len(results) - 1)
+        who = "The present settings have" if other.present else "The best of the others has"
+        text = f"{who} {formatted(other.figures, key)} ({other.name})."
+        if lead > noise:
+            title = "Better than the present settings" if other.present else "A clear lead"
+            yield Finding(title, f"{text} Chance explains at most ±{noise:.3f}.")
+        elif not lead and best.figures.get("micro_f1") != other.figures.get("micro_f1"):
+            title = f"{TERMS[key].title} cannot tell them apart"
+            yield Finding(title, f"{text} Try --rank-by micro_f1.", warning=True)
+        else:
+            title = "No other is clearly better" if best.present else "A close call"
+            advice = "score more documents, or choose by time and memory"
+            yield Finding(title, f"{text} Chance may explain ±{noise:.3f}: {advice}.")
+
+
+def _least_gain(documents: float) -> float:
+    """Two cuts of one ranking, or two passes of one model, differ by less than this by chance."""
+    return max(_WORTH_MENTIONING, 0.5 / math.sqrt(max(documents, 1)))
 
 
 def _automation(result: Result) -> Iterator[Finding]:
@@ -92,16 +101,20 @@ def _automation(result: Result) -> Iterator[Finding]:
 
 
 def health(result: Result) -> Iterator[Finding]:
-    """The state at the end, each trouble that has passed, and what was left out."""
-    seen: dict[str, list[tuple[int, Condition]]] = {result.state: []}
-    for learned, condition in result.states:
+    """The trend, each condition that holds or has passed, and what was left out."""
+    conditions = result.conditions
+    if result.state in CALM:
+        yield Finding(state_in_words(result.state).capitalize(), CALM[result.state])
+    seen: dict[str, list[tuple[int, Condition]]] = {each.state: [] for each in conditions.standing}
+    for learned, condition in result.noticed:
         seen.setdefault(condition.state, []).append((learned, condition))
-    for state, times in seen.items():
-        words = state_in_words(state)
-        if state == result.state:
-            text = result.advice if state in CALM else f"{_when(times)} {result.advice}".lstrip()
-            yield Finding(words.capitalize(), text, warning=state not in CALM)
-        elif state not in CALM:
+    seen.pop("bad_input", None)  # the count of rejected records says more
+    for name, times in seen.items():
+        words = state_in_words(name)
+        if holding := conditions.holding.get(name):
+            text = f"{_when(times)} {holding.advice}".lstrip()
+            yield Finding(words.capitalize(), text, warning=True)
+        else:
             text = f"{_when(times)} It has passed. The advice then: {times[-1][1].advice}"
             yield Finding(f"Earlier {words}", text)
     if result.repeats:
@@ -132,8 +145,9 @@ def _passes(result: Result, key: str) -> Iterator[Finding]:
     choose = min if TERMS[key].lower_is_better else max
     best = choose(range(len(tests)), key=lambda number: tests[number][key])
     first, peak = formatted(tests[0], key), formatted(tests[best], key)
-    if first == peak:
-        yield Finding("One pass is enough", f"No later pass betters its {first} on the test.")
+    if abs(tests[best][key] - tests[0][key]) <= _least_gain(tests[0]["documents"]):
+        text = f"No later pass clearly betters its {first} on the test."
+        yield Finding("One pass is enough", text)
     else:
         text = f"{TERMS[key].title} goes from {first} after one pass to {peak}."
         yield Finding(f"Pass {best + 1} is best", text)
@@ -143,15 +157,18 @@ def _quality(result: Result) -> Iterator[Finding]:
     figures, breakdown = result.figures, result.breakdown
     if breakdown is None:
         return
-    if breakdown.thresholds and not result.threshold:
-        best = max(breakdown.thresholds, key=lambda row: row["f1"])
-        if best["f1"] - figures["micro_f1"] > _WORTH_MENTIONING:
+    # With any of these, a threshold would not give what the sweep shows.
+    decided = ("target_precision", "single_label", "with_ancestors")
+    if breakdown.thresholds and not any(map(result.settings.get, decided)):
+        best, given = max(breakdown.thresholds, key=lambda row: row["f1"]), breakdown.predicted
+        if best["f1"] - given["f1"] > _least_gain(given["documents"]):
             yield Finding(
                 f"Try --threshold {best['threshold']:g}",
-                f"Micro F1 would rise from {figures['micro_f1']:.3f} to {best['f1']:.3f}, "
+                f"Micro F1 would rise from {given['f1']:.3f} to {best['f1']:.3f}, "
                 f"with precision {best['precision']:.2f} and recall {best['recall']:.2f}.",
             )
-    if (error := figures.get("calibration_error")) is not None:
+    error = figures.get("calibration_error")
+    if error is not None and breakdown.predicted["documents"] >= _ENOUGH_TO_CALIBRATE:
         good = error <= _WELL_CALIBRATED
         title = "Scores are good probabilities" if good else "Scores are poor probabilities"
         text = f"On average a top-5 score is {error:.3f} from how often such a score is right."

@@ -24,7 +24,7 @@ class ScoreTally:
         self._top = np.zeros((3, _CALIBRATION_BINS))
         self._all = np.zeros((3, _THRESHOLD_STEPS))
         self._best = np.zeros((3, _THRESHOLD_STEPS))
-        self._true = self._documents = 0
+        self._true = self._documents = self._accepted = self._right = 0
 
     def add(self, outcomes: Outcomes, rows: Integers, ranks: Integers) -> None:
         known = ~np.isnan(outcomes.scores)
@@ -34,6 +34,9 @@ class ScoreTally:
         self._all += _histogram(scores, hits, _THRESHOLD_STEPS)
         best = ranks[known] == 0
         self._best += _histogram(scores[best], hits[best], _THRESHOLD_STEPS)
+        accepted = (ranks < outcomes.accepted[rows])[known]
+        self._accepted += int(accepted.sum())
+        self._right += int(hits[accepted].sum())
         unscored = np.unique(rows[~known])
         self._documents += len(outcomes) - len(unscored)
         self._true += int(outcomes.true.sum() - outcomes.true[unscored].sum())
@@ -64,10 +67,19 @@ class ScoreTally:
         return [
             {
                 "threshold": step / _THRESHOLD_STEPS,
-                "precision": share(right[step], accepted[step]),
-                "recall": share(right[step], self._true),
-                "f1": share(2 * right[step], accepted[step] + self._true),
+                **self._micro(right[step], accepted[step]),
                 "automated": share(answered[step], self._documents),
             }
             for step in range(1, _THRESHOLD_STEPS)
         ]
+
+    def predicted(self) -> Figures:
+        """A late label's answer has no scores, so these may be fewer documents than were scored."""
+        return {"documents": self._documents, **self._micro(self._right, self._accepted)}
+
+    def _micro(self, right: float, accepted: float) -> Figures:
+        return {
+            "precision": share(right, accepted),
+            "recall": share(right, self._true),
+            "f1": share(2 * right, accepted + self._true),
+        }

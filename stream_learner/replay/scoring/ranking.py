@@ -8,7 +8,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from stream_learner.replay.scoring.outcomes import Integers, Outcomes
+from stream_learner.replay.scoring.noise import GROUPS, Parts
+from stream_learner.replay.scoring.outcomes import Floats, Integers, Outcomes
 
 Figures = dict[str, float]
 
@@ -27,33 +28,35 @@ class RankingTally:
     def __init__(self, deep: bool) -> None:
         self.documents = 0
         self._recall_cutoffs = (5, DEPTH) if deep else (5,)
-        self._sums: dict[str, float] = defaultdict(float)
-        self._true = self._accepted = self._accepted_true = 0
+        self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(GROUPS))
         self._decided = self._auto = self._auto_accepted = self._auto_true = 0
 
     def add(self, outcomes: Outcomes, rows: Integers, ranks: Integers) -> None:
         hit_rows, hit_ranks = rows[outcomes.hits], ranks[outcomes.hits]
         hit_true = outcomes.true[hit_rows]
-        first_hit_ranks = hit_ranks[np.diff(hit_rows, prepend=-1) > 0]
-        sums = self._sums
+        first_hits = np.diff(hit_rows, prepend=-1) > 0
+        groups = (self.documents + np.arange(len(outcomes))) % GROUPS
+        hit_groups = groups[hit_rows]
+
+        def add(name: str, groups: Integers, values: Floats | Integers | None = None) -> None:
+            self._sums[name] += np.bincount(groups, values, GROUPS)
+
         for k in CUTOFFS:
-            sums[f"p_at_{k}"] += np.count_nonzero(hit_ranks < k) / k
+            add(f"p_at_{k}", hit_groups[hit_ranks < k])
         for k in self._recall_cutoffs:
-            sums[f"r_at_{k}"] += (1 / hit_true[hit_ranks < k]).sum()
+            add(f"r_at_{k}", hit_groups[hit_ranks < k], 1 / hit_true[hit_ranks < k])
         for k in (1, 5):
-            sums[f"hit_at_{k}"] += np.count_nonzero(first_hit_ranks < k)
+            add(f"hit_at_{k}", hit_groups[first_hits & (hit_ranks < k)])
         for k in CUTOFFS[1:]:  # nDCG@1 is P@1
             top = hit_ranks < k
             best = _BEST_GAIN[np.minimum(hit_true[top], k) - 1]
-            sums[f"ndcg_at_{k}"] += (_DISCOUNT[hit_ranks[top]] / best).sum()
-        sums["fp"] += outcomes.fp.sum()
-        sums["fn"] += outcomes.fn.sum()
-        sums["work"] += outcomes.work.sum()
+            add(f"ndcg_at_{k}", hit_groups[top], _DISCOUNT[hit_ranks[top]] / best)
+        for name in ("fp", "fn", "work", "true", "accepted"):
+            add(name, groups, getattr(outcomes, name))
+        add("documents", groups)
         self.documents += len(outcomes)
-        self._true += int(outcomes.true.sum())
-        self._accepted += int(outcomes.accepted.sum())
         right_rows = hit_rows[hit_ranks < outcomes.accepted[hit_rows]]
-        self._accepted_true += len(right_rows)
+        add("right", groups[right_rows])
         if outcomes.decided.any():
             auto = (outcomes.accepted > 0) & ~outcomes.audited
             self._decided += len(outcomes)
@@ -61,19 +64,23 @@ class RankingTally:
             self._auto_accepted += int(outcomes.accepted[auto].sum())
             self._auto_true += int(auto[right_rows].sum())
 
+    def parts(self) -> Parts:
+        sums = dict(self._sums)
+        documents, true, accepted, right = map(sums.pop, ("documents", "true", "accepted", "right"))
+        return {
+            **{name: (total, documents) for name, total in sums.items()},
+            **{f"p_at_{k}": (sums[f"p_at_{k}"], k * documents) for k in CUTOFFS},
+            "classifier_fp": (accepted - right, documents),
+            "classifier_fn": (true - right, documents),
+            "micro_precision": (right, accepted),
+            "micro_recall": (right, true),
+            "micro_f1": (2 * right, accepted + true),
+        }
+
     def figures(self) -> Figures:
-        right = self._accepted_true
+        ratios = {name: share(a.sum(), b.sum()) for name, (a, b) in self.parts().items()}
         automation = {
             "automated": share(self._auto, self._decided),
             "auto_precision": share(self._auto_true, self._auto_accepted),
         }
-        return {
-            "documents": self.documents,
-            **{name: share(total, self.documents) for name, total in self._sums.items()},
-            "classifier_fp": share(self._accepted - right, self.documents),
-            "classifier_fn": share(self._true - right, self.documents),
-            "micro_precision": share(right, self._accepted),
-            "micro_recall": share(right, self._true),
-            "micro_f1": share(2 * right, self._accepted + self._true),
-            **(automation if self._decided else {}),
-        }
+        return {"documents": self.documents, **ratios, **(automation if self._decided else {})}

@@ -6,6 +6,7 @@ from stream_learner.replay.scoring.calibration import ScoreTally
 from stream_learner.replay.scoring.curves import AccuracyCurve
 from stream_learner.replay.scoring.examples import ExampleTally, WorstLabel
 from stream_learner.replay.scoring.labels import LabelTable, LabelTally, PropensityTally, Training
+from stream_learner.replay.scoring.noise import Parts
 from stream_learner.replay.scoring.outcomes import Outcomes
 from stream_learner.replay.scoring.ranking import Figures, RankingTally
 
@@ -18,6 +19,8 @@ class Breakdown:
     worst: list[WorstLabel]
     calibration: list[Figures]
     thresholds: list[Figures]
+    #: What `predicted` gave on the documents behind `thresholds`.
+    predicted: Figures
     accuracy: list[Figures]
 
 
@@ -47,6 +50,9 @@ class Scorer:
             if self._propensity:
                 self._propensity.add(outcomes, ranks)
 
+    def parts(self) -> Parts:
+        return self._ranking.parts() if self._ranking.documents else {}
+
     def finish(self, training: Training | None) -> tuple[Figures | None, Breakdown | None]:
         """No figures if nothing could be scored; a breakdown if `training` is given."""
         if not self._ranking.documents:
@@ -63,5 +69,6 @@ class Scorer:
             worst=self._examples.worst(table),
             calibration=self._scores.calibration(),
             thresholds=self._scores.thresholds(),
+            predicted=self._scores.predicted(),
             accuracy=self._accuracy.points(),
         )

@@ -6,9 +6,11 @@ pyplot, so no display is looked for.
 
 import base64
 import io
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import matplotlib
@@ -22,6 +24,12 @@ from stream_learner.replay.results import Result
 from stream_learner.replay.scoring.ranking import Figures
 
 _COLOURS = ("#1f5fbf", "#e07b1a", "#1b9077", "#9356b8", "#c2415a", "#6b7480")
+#: Each run of a comparison gets one.
+_LOOKS = [{"ls": dash, "c": colour} for dash, colour in product(("-", "--", ":", "-."), _COLOURS)]
+_LEGEND_CHARACTERS, _LEGEND_LINE_INCHES = (
+    64,
+    0.19,
+)  # what fits across a chart, and one line's height
 _GREY = "#9aa3af"
 _STYLE: Any = {
     "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),  # type: ignore[attr-defined]
@@ -51,7 +59,7 @@ class Chart:
     title: str
     note: str
     image: str
-    table: TextTable | None = None  # shown if the chart has a row of the page to itself
+    table: TextTable | None = None
 
 
 def draw_charts(results: Sequence[Result]) -> list[Chart]:
@@ -75,14 +83,25 @@ def _axes(x: str, y: str) -> Axes:
     return axes
 
 
-def _chart(axes: Axes, title: str, note: str, columns: int = 3) -> Chart:
+def _chart(axes: Axes, title: str, note: str, table: TextTable | None = None) -> Chart:
     figure = axes.get_figure(root=True)
     assert figure is not None
-    figure.legend(loc="outside upper left", ncols=columns, handlelength=1.4, columnspacing=1.4)
+    handles, labels = axes.get_legend_handles_labels()
+    labels = [textwrap.fill(label, _LEGEND_CHARACTERS - 6) for label in labels]
+    columns = max(_LEGEND_CHARACTERS // (max(map(len, labels)) + 6), 1)
+    lines = sum(label.count("\n") + 1 for label in labels) / columns
+    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE_INCHES * max(lines - 1, 0))
+    figure.legend(
+        handles, labels, loc="outside upper left", ncols=columns, handlelength=2, columnspacing=1.2
+    )
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     image = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    return Chart(title, note, image)
+    return Chart(title, note, image, table)
+
+
+def _of_the_first(drawn: int, count: int, what: str) -> str:
+    return f" The first {drawn} of {count} {what} are drawn." if drawn < count else ""
 
 
 def _column(rows: Sequence[Figures], key: str) -> list[float]:
@@ -138,31 +157,32 @@ def _tolerance(results: Sequence[Result]) -> Chart | None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
     note = "A higher tolerance lets more candidates through: fewer misses, for more work."
-    return _chart(axes, "Misses against tolerance", note, columns=2)
+    note += _of_the_first(len(_COLOURS), len(swept), "sweeps")
+    return _chart(axes, "Misses against tolerance", note)
 
 
 def _accuracy(results: Sequence[Result]) -> Chart | None:
     curves = [
-        (result.name, result.progressive_breakdown.accuracy)
-        for result in results[: len(_COLOURS)]
+        (result.row_name, result.progressive_breakdown.accuracy)
+        for result in results
         if result.progressive_breakdown
     ]
     if not curves:
         return None
     alone = len(curves) == 1
     axes = _axes("documents scored", "precision" if alone else "P@1")
-    for name, points in curves:
+    for (name, points), look in zip(curves, _LOOKS, strict=False):
         series = {"p_at_1": "P@1", "p_at_5": "P@5"} if alone else {"p_at_1": name}
         for key, label in series.items():
             marker = "o" if len(points) == 1 else ""
-            axes.plot(
-                _column(points, "documents"), _column(points, key), marker=marker, label=label
-            )
+            style: dict[str, Any] = {"marker": marker, "label": label} | ({} if alone else look)
+            axes.plot(_column(points, "documents"), _column(points, key), **style)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlim(left=0)
     axes.set_ylim(0, min(axes.get_ylim()[1] * 1.05, 1.02))
     note = "Each point is one stretch of the first pass. A line that still rises wants more data."
-    return _chart(axes, "Accuracy over the stream", note, columns=2)
+    note += _of_the_first(len(_LOOKS), len(curves), "runs")
+    return _chart(axes, "Accuracy over the stream", note)
 
 
 def _head_and_tail(result: Result) -> Chart | None:
@@ -182,8 +202,7 @@ def _head_and_tail(result: Result) -> Chart | None:
     axes.set_ylim(0, 1)
     axes.grid(visible=False, axis="x")
     note = "How well frequent and rare labels are found, and how much of the data each group is."
-    table = _table(bands, "examples", series)
-    return replace(_chart(axes, "Head against tail", note), table=table)
+    return _chart(axes, "Head against tail", note, _table(bands, "examples", series))
 
 
 def _calibration(result: Result) -> Chart | None:
@@ -221,16 +240,19 @@ def _automation(result: Result) -> Chart | None:
 
 
 def _thresholds(result: Result) -> Chart | None:
-    sweep = result.breakdown.thresholds if result.breakdown else []
-    if not sweep:
+    if not (result.breakdown and (sweep := result.breakdown.thresholds)):
         return None
     axes = _axes("threshold", "share")
     series = {"f1": "micro F1", "recall": "recall", "precision": "precision"}
     for key, label in series.items():
         axes.plot(_column(sweep, "threshold"), _column(sweep, key), label=label)
-    if in_use := result.threshold.value if result.threshold else result.settings["threshold"]:
+    in_use = result.threshold.value if result.threshold else result.settings["threshold"]
+    predicted = result.breakdown.predicted
+    if isinstance(in_use, float):
         axes.axvline(in_use, color=_GREY, ls="--", linewidth=1, label="in use")
+    else:
+        axes.axhline(predicted["f1"], color=_COLOURS[0], ls="--", linewidth=1, label="F1 as run")
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
-    note = "What the predicted labels would be worth at each threshold. Rankings do not change."
-    table = _table(sweep[1::4], "threshold", series)
-    return replace(_chart(axes, "Threshold", note, columns=4), table=table)
+    note = "What the predicted labels would be worth at a fixed threshold. Rankings do not change."
+    table = _table([{"threshold": "as run", **predicted}, *sweep[1::2]], "threshold", series)
+    return _chart(axes, "Threshold", note, table)

@@ -29,6 +29,7 @@ def _protocol(plan: Plan) -> dict[str, str]:
         "Test": held_out if protocol.holdout else ", ".join(test.name for test in plan.tests),
         "Vocabulary": f"{len(plan.vocabulary):,} labels" if plan.vocabulary else "",
         "Started from": plan.resume or "",
+        "Shuffled": f"with seed {protocol.shuffle_seed}" if protocol.shuffle else "",
         "Passes": "none: the model was frozen" if protocol.frozen else str(protocol.passes),
         "Labels delayed by": f"{protocol.delay:,} documents" if protocol.delay else "",
     }
@@ -36,8 +37,9 @@ def _protocol(plan: Plan) -> dict[str, str]:
 
 
 def render(results: Sequence[Result], plan: Plan, config: str) -> str:
-    """`results` are in order of merit."""
-    best, rank_by = results[0], plan.protocol.rank_by
+    """The first of `results` is the one to use."""
+    best = results[0]
+    rank_by = best.ranked_by or plan.protocol.rank_by
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
