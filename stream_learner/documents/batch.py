@@ -12,6 +12,7 @@ from stream_learner.documents.audit import audited
 from stream_learner.documents.characters import Characters, characters, fold
 from stream_learner.documents.columns import Columns, fully_labelled
 from stream_learner.documents.document import Document, Served
+from stream_learner.documents.markup import visible_texts
 from stream_learner.documents.metadata import metadata_names
 from stream_learner.documents.strings import (
     Lists,
@@ -107,6 +108,8 @@ def make_batch(
             spelled = list(map(metadata_names, documents))
             metadata = pack_lists(spelled)
             kinds = _flat((each.values() for each in spelled), np.int64)
+    if not settings.keep_markup:
+        texts = visible_texts(texts)
     table = characters(settings.plain_words)
     texts = _folded(texts, table, settings.plain_words)
 

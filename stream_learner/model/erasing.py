@@ -15,9 +15,9 @@ def word_hashes(text: str) -> list[str]:
     """Of every feature that a model may have made of it, whatever its settings. Sorted, so that
     they tell nothing of the order of the words."""
     hashes: set[int] = set()
-    for stems, plain in product((False, True), repeat=2):
+    for stems, plain, markup in product((False, True), repeat=3):
         recipe = {"stems": stems, "plain_words": plain, "word_pairs": True, "pair_span": 0}
-        settings = model_settings().model_copy(update=recipe)
+        settings = model_settings().model_copy(update=recipe | {"keep_markup": markup})
         hashes.update(make_batch([Document(None, text)], settings).terms["hash"].tolist())
     return [f"{each:016x}" for each in sorted(hashes)]
 

@@ -39,13 +39,14 @@ class Automation(NamedTuple):
 class ModelSettings(Settings):
     #: These may differ when a model is resumed. The others shaped what it has learned.
     adjustable: ClassVar[frozenset[str]] = frozenset(
-        {"top_k", "max_memory", "smoothing", "vector_size", "with_ancestors"}
+        {"top_k", "max_memory", "smoothing", "vector_size", "with_ancestors", "keep_markup"}
     )
-    #: For each setting that older models lack, the value that they were in effect trained with.
+    #: For each setting that older models lack, the value that they are to have.
     implied: ClassVar[dict[str, object]] = {
         "vector_size": 0,
         "with_ancestors": False,
         "plain_words": True,
+        "keep_markup": False,
     }
     #: Whether the learner reads a vocabulary, and a document's metadata, weight and vector.
     takes_metadata: ClassVar[bool] = False
@@ -55,7 +56,7 @@ class ModelSettings(Settings):
     max_memory: Bytes | None = Field(
         None,
         description="Ceiling on the model with its snapshot copy, such as 2GiB. "
-        "By default a share of the container's limit, if there is one.",
+        "By default a share of the memory limit of its control group, or else of the machine.",
     )
     smoothing: float = Field(
         0.001, gt=0, le=1, description="The paper's λ: one document's weight in the averages."
@@ -69,6 +70,9 @@ class ModelSettings(Settings):
         le=MOST_VECTOR_SIZE,
         description="Numbers in each vector of --vector-field; 0 takes it from the first that is "
         "learned. Changing it forgets what vectors have taught.",
+    )
+    keep_markup: bool = Field(
+        False, description="Read HTML's tags as words, and not only the text that a person sees."
     )
     stems: Stems = False
     word_pairs: WordPairs = False

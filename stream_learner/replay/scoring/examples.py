@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_learner.documents.document import Document
+from stream_learner.documents.markup import visible_text
 from stream_learner.replay.scoring.labels import LabelTable
 from stream_learner.replay.scoring.outcomes import Outcomes
 
@@ -37,7 +38,7 @@ class WorstLabel:
 
 
 def excerpt(document: Document) -> str:
-    text = document.text or " ".join(document.features or ())
+    text = visible_text(document.text or "") or " ".join(document.features or ())
     return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
 
 

@@ -8,8 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from stream_learner.documents.batch import make_batch
 from stream_learner.documents.characters import fold
 from stream_learner.documents.document import Document
+from stream_learner.documents.markup import visible_text
 from stream_learner.documents.tokens import STEM, WORD
 from stream_learner.model.engine import Engine
 from stream_learner.model.spelling import STEM_MARK
@@ -24,11 +26,18 @@ class Place(NamedTuple):
     stems: list[str]
 
 
+def as_read(engine: Engine, text: str) -> str:
+    """The text in which the model finds its words."""
+    return text if engine.settings.keep_markup else visible_text(text)
+
+
 def places(engine: Engine, text: str) -> list[Place]:
+    """`text` is as `as_read` gives it."""
     pieces = list(re.finditer(r"\S+", text))
     if not pieces:
         return []
-    batch = engine.prepare([Document(None, piece[0]) for piece in pieces])
+    literally = engine.settings.model_copy(update={"keep_markup": True})
+    batch = make_batch([Document(None, piece[0]) for piece in pieces], literally)
     spelled = [
         (batch.text[start : start + length].tobytes().decode(), kind)
         for start, length, kind in batch.terms[["start", "length", "kind"]].tolist()
