@@ -17,6 +17,7 @@ from stream_learner.model.engine import Engine
 from stream_learner.settings.kafka import KafkaSettings
 from stream_learner.snapshots import load_model, save_model
 from tests.daemon.rig import cli, documents, engine_of
+from tests.replay.commands import run
 
 pytestmark = pytest.mark.broker
 
@@ -174,7 +175,8 @@ def test_erase_beyond_reach_drops_the_words_that_only_that_text_had(rig):
     with rig.run():
         with pytest.raises(Failure, match=r"records before 20.*Z are deleted"):
             told(rig, "undo", "--id", "private")
-        assert "give its text" in told(rig, "erase", "--id", "private")
+        place = ("--brokers", rig.kafka.address, "--name", rig.name)
+        assert "give its text" in run("erase", *place, "--id", "private", status=1).out
         text = "\ufeff" + PRIVATE["text"] + "\r\n"
         done = told(rig, "erase", "--id", "private", "--text-file", "-", "--yes", input=text)
         assert "pairs dropped" in done

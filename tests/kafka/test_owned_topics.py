@@ -2,13 +2,11 @@
 
 import logging
 from concurrent.futures import Future
-from contextlib import suppress
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from stream_learner.errors import Failure
 from stream_learner.kafka.clients import Clients
 from stream_learner.kafka.owned import OwnedTopic
 from stream_learner.kafka.topics import ClusterTopics
@@ -60,7 +58,7 @@ def test_a_service_that_refuses_a_setting_still_gets_its_topic(kafka, monkeypatc
     assert ensured(topics_of(kafka), kafka.unique(), 600).settings["retention.ms"] == "600000"
 
 
-def test_each_broker_gives_a_replica_whatever_their_default(tmp_path, caplog):
+def test_three_brokers_give_three_replicas_whatever_their_default(tmp_path, caplog):
     with skip_if_unavailable():
         jars()
     stock = {"default.replication.factor": 1, "min.insync.replicas": 1}
@@ -76,14 +74,14 @@ def test_each_broker_gives_a_replica_whatever_their_default(tmp_path, caplog):
         assert "chosen has 2 replicas" in caplog.text
         assert state.settings["unclean.leader.election.enable"] == "false"
 
-        cluster.nodes[2].kill()
 
-        def of_two_brokers():
-            with suppress(Failure):  # while the cluster finds out
-                return topics.cluster()[1] == 2 and ensured(topics, kafka.unique())
-
-        topics = topics_of(Kafka(cluster.address.rpartition(",")[0]))
-        assert wait_for(of_two_brokers, "a topic on two brokers", 120).replicas == 2
+def test_two_brokers_give_two_replicas(tmp_path):
+    with skip_if_unavailable():
+        jars()
+    with Cluster(tmp_path, size=2, properties={"default.replication.factor": 1}) as cluster:
+        topics = topics_of(Kafka(cluster.address))
+        wait_for(lambda: topics.cluster()[1] == 2, "both brokers")
+        assert ensured(topics, "journal").replicas == 2
 
 
 def test_only_its_own_topics_are_asked_for(kafka, caplog):
