@@ -155,7 +155,7 @@ class Demo:
 
     def _linger(self, narration: Narration, telemetry: Telemetry, daemon: Future[None]) -> None:
         self._draw(narration, now=True)
-        self._view.invite(f"All learned. Try a text at {narration.address} (Ctrl-C ends).")
+        self._view.invite(f"That was all. Try a text at {narration.address} (Ctrl-C ends).")
         while True:
             _check(daemon)
             narration.observe(telemetry.status())

@@ -27,6 +27,7 @@ class Series(Collector):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._values: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in CATALOGUE}
+        self._undone: dict[str, float] = {}
         self._latency_counts = np.zeros(len(_BOUNDS), np.int64)
         self._latency_sum = 0.0
 
@@ -37,9 +38,13 @@ class Series(Collector):
             if value is None:
                 values.pop(labels, None)
                 return
-            # A total read from a model that was rolled back must not look like a counter reset.
-            floor = values.get(labels, 0) if CATALOGUE[name].kind == "counter" else -np.inf
-            values[labels] = max(value, floor)
+            if CATALOGUE[name].kind == "counter":
+                # An undo lowers a model's total. The counter must neither look reset, nor stand
+                # still until the total is back, which would distort every ratio of rates.
+                undone = self._undone.get(name, 0.0)
+                self._undone[name] = undone = max(undone, values.get(labels, 0) - value)
+                value += undone
+            values[labels] = value
 
     def set_only(self, name: str, value: float, *labels: str) -> None:
         """Set one series and drop the metric's others."""

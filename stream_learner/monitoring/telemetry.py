@@ -250,6 +250,8 @@ class Telemetry:
         series, measures = self._series, engine.measures()
         averages: dict[str, float | None] = {**measures.averages}
         averages |= {"precision": measures.precision, "recall": measures.recall}
+        if not measures.averages["accepted"]:
+            averages["precision"] = None
         if not measures.scored:
             averages |= dict.fromkeys([*QUALITY, "p_at_3", "r_at_5", "precision", "recall"])
         for key in MEASURES:
@@ -276,7 +278,9 @@ class Telemetry:
         if burst:
             words = ["--brokers", self._brokers, "--name", self._followed]
             words += ["--since", shown_time(noticed - BURST_LEAD_SECONDS)]
-            find = f"`stream-learner journal {shlex.join(words)}` shows the label, and since when."
+            find = (
+                f"To find the label and its times, run `stream-learner journal {shlex.join(words)}`"
+            )
             conditions = conditions.judged("burst", True, f"{burst.advice} {find}", burst.label)
         never_taught = engine.learned == 0 and activity.answers_since_label >= FIRST_ANSWERS
         starved = now - last_label > self._no_labels_after or never_taught
@@ -308,11 +312,13 @@ class Telemetry:
         holding = {each.state: each.label for each in conditions.standing}
         for name in CONDITIONS:
             if name in self._logged and name not in holding:
-                log.info("A condition has ended", extra=facts | {"condition": name})
+                log.info("The condition %s has ended", name, extra=facts | {"condition": name})
         for name, cure, label in conditions.standing:
             if (name, label) not in self._logged.items():
                 named = {"condition": name} | ({} if label is None else {"label": label})
-                log.warning("A condition has begun", extra=facts | {"advice": cure} | named)
+                log.warning(
+                    "The condition %s has begun", name, extra=facts | {"advice": cure} | named
+                )
         if state in CALM and self._role != "predictor" and state != self._model["state"]:
             log.info("The learner's state changed", extra=facts | {"advice": advice})
         self._logged = holding

@@ -29,7 +29,7 @@ def test_settings_are_chosen_tried_promoted_and_taken_back_with_no_example_lost(
     learned(guide.daemons[0], 500)
     guide.run("Compare settings offline")
     best = tomllib.loads((guide.folder / "best.toml").read_text())
-    assert best["row_size"] == {"fast": 24, "accurate": 192}[best["preset"]]
+    assert best["row_size"] == {"fast": 24, "balanced": 48, "accurate": 192}[best["preset"]]
     guide.run("Let the winner learn beside production")
     learner, shadow = guide.daemons
     learned(shadow, 500)

@@ -1,11 +1,13 @@
 """Each condition is judged by itself: yes, no, or not known."""
 
+import random
 import shlex
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from stream_learner.documents.document import Document
 from stream_learner.model.engine import Engine
 from stream_learner.monitoring.telemetry import Telemetry
 from stream_learner.settings.monitoring import MonitoringSettings
@@ -67,6 +69,28 @@ def test_partial_feedback_alone_says_nothing_of_accuracy():
     verdicts = [replace(each, complete=False, rejected=["x"]) for each in subjects(12_000)]
     conditions = trained(verdicts).conditions()
     assert (conditions.trend, conditions.answers["drifting"]) == ("warming_up", None)
+
+
+def trends(labels, wrong_shares):
+    """After each 5,000 documents, of which that share has a label at random."""
+    pick, engine, found = random.Random(0), trained(), []
+    for step, share in enumerate(wrong_shares):
+        documents = []
+        for number in range(5000):
+            topic = pick.randrange(labels)
+            label = pick.randrange(labels) if pick.random() < share else topic
+            text = f"topic{topic} a{step} b{number % 71} c{number // 71}"
+            documents.append(Document(None, text, labels=[f"label{label}"]))
+        engine.process(documents)
+        found.append(engine.condition().state)
+    return found
+
+
+@pytest.mark.parametrize("labels", [200])
+def test_a_slow_slide_is_not_called_converged_and_a_level_stream_is(labels):
+    found = trends(labels, [0.2] * 16 + [*np.linspace(0.2, 0.6, 24), *[0.6] * 4])
+    assert set(found[:16]) <= {"converging", "converged"} and found[15] == "converged"
+    assert "converged" not in found[-15:] and found[-1] == "declined"
 
 
 def test_stray_bad_records_get_no_advice_however_idle_the_stream(telemetry, engine, clock):

@@ -55,6 +55,9 @@ def test_totals_do_not_fall_when_the_model_is_rolled_back(telemetry, engine):
     telemetry.observe(earlier, force=True)
     values = scrape(telemetry)
     assert (values["measured_documents_total"], values["model_documents"]) == (101, 100)
+    earlier.process(MORE)
+    telemetry.observe(earlier, force=True)
+    assert scrape(telemetry)["measured_documents_total"] == 102
 
 
 def test_silence_becomes_no_labels_once_with_advice(telemetry, engine, clock, caplog):

@@ -49,7 +49,7 @@ def judge(results: Sequence[Result], rank_by: str) -> Verdict:
     basis = (
         f"Scored on {documents} test documents."
         if best.test
-        else f"Scored on {documents} documents, each predicted before its labels were seen."
+        else f"Scored on {documents} documents, each before this run had learned from it."
     )
     findings = [*_lead(results, rank_by), *_automation(best), *health(best)]
     findings += [*_passes(best, rank_by), *_quality(best)]
@@ -159,7 +159,10 @@ def _quality(result: Result) -> Iterator[Finding]:
         return
     # With any of these, a threshold would not give what the sweep shows.
     decided = ("target_precision", "single_label", "with_ancestors")
-    if breakdown.thresholds and not any(map(result.settings.get, decided)):
+    # Where each document has one label, a threshold gains only by leaving some unanswered.
+    one_each = breakdown.labels.true.sum() == figures["documents"]
+    chosen = one_each and result.settings.get("threshold") == "auto"
+    if breakdown.thresholds and not chosen and not any(map(result.settings.get, decided)):
         best, given = max(breakdown.thresholds, key=lambda row: row["f1"]), breakdown.predicted
         if best["f1"] - given["f1"] > _least_gain(given["documents"]):
             yield Finding(
