@@ -12,6 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from stream_learner.demo.cluster import EmbeddedCluster
 from stream_learner.demo.narration import Sample
+from stream_learner.documents.markup import visible_text
 from stream_learner.kafka.feeder import Feeder
 from stream_learner.sources.shuffled import ShuffledRecords
 
@@ -62,7 +63,7 @@ class Traffic:
         prediction, self._latest = orjson.loads(self._latest), None
         # Nothing else writes to the input, so an offset is a place in the shuffled order.
         document = orjson.loads(self._shuffled[prediction["source"]["offset"]])
-        text = document.get("text") or " ".join(document.get("features") or ())
+        text = visible_text(document.get("text") or "") or " ".join(document.get("features") or ())
         return Sample(
             " ".join(text[:_SHOWN_CHARACTERS].split()),
             (labels := document.get("labels")) and list(map(self._name, labels)),

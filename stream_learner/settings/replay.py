@@ -26,6 +26,9 @@ class PredictSettings(ThreadSettings):
     with_ancestors: bool | None = Field(
         None, description="Add to `predicted` its labels' ancestors. By default as the model does."
     )
+    keep_markup: bool | None = Field(
+        None, description="Read HTML's tags as words. By default as the model does."
+    )
 
 
 class ReplaySettings(ThreadSettings):

@@ -138,6 +138,10 @@ def test_a_text_is_ranked_and_marked_once_the_token_is_given(daemon, visit):
     expect(page.locator("#marked")).to_have_text(text)
     expect(page.locator("#decision")).to_have_text(re.compile("auto|review"))
     expect(page.locator("main img")).to_have_count(0)
+    mail = "<title>rye</title><p>A <b>Sour</b>dough &amp; more</p>"
+    page.get_by_label("Text", exact=True).fill(mail)
+    expect(page.locator("#marked")).to_have_text("A Sourdough & more")
+    expect(page.locator("mark")).to_have_text(["Sourdough"])
     page.get_by_label("Text", exact=True).fill("x" * 10_001)
     expect(page.locator("#try .problem")).to_contain_text("up to 10,000 characters")
     expect(page.locator("#ranking li")).to_have_count(0)

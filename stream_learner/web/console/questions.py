@@ -17,7 +17,7 @@ from stream_learner.formats.encoder import Answers, objects
 from stream_learner.kernels import names
 from stream_learner.model.engine import Engine
 from stream_learner.model.spelling import feature_names, label_names
-from stream_learner.web.console.marks import marks, places
+from stream_learner.web.console.marks import as_read, marks, places
 from stream_learner.web.predict import Refusal, Steps
 
 LONGEST_TEXT = 10_000
@@ -39,13 +39,15 @@ def ask(engine: Engine, question: str, body: bytes) -> Steps:
 
 def try_text(engine: Engine, text: str) -> Steps:
     (answer,) = objects(Answers(engine.predict([Document(None, text, explain=True)]), [0]))
+    text = as_read(engine, text)
     found = places(engine, text)
     yield
     ranking = [
         {**entry, "marks": marks(found, ((w["word"], w["weight"]) for w in entry["words"]))}
         for entry in answer["ranking"]
     ]
-    return orjson.dumps({**answer, "ranking": ranking, "probabilities": engine.probabilities})
+    shown = {"text": text, "ranking": ranking, "probabilities": engine.probabilities}
+    return orjson.dumps({**answer, **shown})
 
 
 def find_labels(engine: Engine, text: str) -> Steps:

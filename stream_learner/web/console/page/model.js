@@ -139,7 +139,7 @@ const tryText = new Question("try", "#try", { ranking: [] }, (answer, typed) => 
   offer(find("#ranking"), ranking, parts, ({ label, name, marks }) => {
     write(find("#why span"), marks.length ? "Words that counted for" : "No learned word counted for");
     write(find("#why bdi"), name ?? label);
-    find("#marked").replaceChildren(...marked(typed, marks));
+    find("#marked").replaceChildren(...marked(answer.text, marks));
   });
   find("#why").hidden = !ranking.length;
   find("#decision").hidden = !decision;
