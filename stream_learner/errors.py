@@ -1,5 +1,8 @@
 """The errors that users see. Each message is one line that names the cause and the cure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Failure(Exception):
     """The work could not be done. The command line exits with 1."""
@@ -35,6 +38,17 @@ def quoted(value: object, limit: int = 80) -> str:
     """Users' text made safe for one line of a message: escaped, and cut if it is long."""
     text = repr(value[: limit + 1] if isinstance(value, str | bytes) else value)
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+@contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Around a write. The system's own error, such as for a full disk, names no file."""
+    try:
+        yield
+    except BrokenPipeError:  # the reader left, as `head` does
+        raise
+    except OSError as error:
+        raise Failure(f"cannot write {quoted(file, 500)}: {error.strerror or error}") from None
 
 
 def needs_extra(extra: str) -> str:

@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Protocol, Self, TypedDict, cast
 
 import orjson
@@ -16,6 +17,7 @@ from stream_learner.formats.definitions import checked_vocabulary
 from stream_learner.formats.encoder import Answers, Prediction, objects
 from stream_learner.formats.parser import PassedOver
 from stream_learner.formats.python_values import to_json
+from stream_learner.formats.survey import Survey
 from stream_learner.kernels.compile import Array
 from stream_learner.model.ceiling import go_on_with
 from stream_learner.model.engine import Engine
@@ -135,12 +137,15 @@ class Model:
         inputs = {name: settings.pop(name) for name in InputSettings.model_fields & settings.keys()}
         self._decoder = Decoder(InputSettings.checked(**inputs))
         self._turn = threading.Lock()
+        # Calls that learn (True) and those that do not are surveyed until one has passed.
+        self._unproven = {True, False}
         return settings
 
     def _run(self, messages: Documents, learn: bool) -> list[Prediction]:
-        read = [self._document(message, n) for n, message in enumerate(rows_of(messages))]
-        for warning in self._decoder.parser.take_warnings(len(read) > 1, learning=learn):
-            warnings.warn(warning, stacklevel=3)
+        raws = [_as_json(message, n) for n, message in enumerate(rows_of(messages))]
+        read = [self._document(raw, number, learn) for number, raw in enumerate(raws)]
+        if learn in self._unproven and raws:
+            self._survey(raws, learn)
         documents = [each for each in read if each is not None]
         results: list[Prediction] = []
         with self._turn:
@@ -156,17 +161,34 @@ class Model:
         answers = iter(results)
         return cast("list[Prediction]", [each and next(answers) for each in read])
 
-    def _document(self, message: object, number: int) -> Document | None:
-        if type(message) is not dict and hasattr(message, "to_dict"):  # a DataFrame's row
-            message = message.to_dict()
+    def _document(self, raw: bytes, number: int, learn: bool) -> Document | None:
         try:
-            raw = to_json(message)  # going through JSON gives exactly the daemon's checks
-        except Rejected as error:
-            raise Rejected(error.reason, f"document {number}: {error}") from None
-        try:
-            return self._decoder.request(raw, number)
+            return self._decoder.request(raw, number, learning=learn)
         except PassedOver:
             return None
+
+    def _survey(self, raws: list[bytes], learn: bool) -> None:
+        parser = self._decoder.parser if learn else self._decoder.answering
+        survey = Survey(parser, learning=learn)
+        for raw in raws:
+            if not survey.open:
+                break
+            survey.see(partial(parser.load, raw))
+        survey.judge()
+        if len(raws) == survey.records:
+            survey.judge_passing()
+        if survey.labelled if learn else survey.documents:
+            self._unproven.discard(learn)
+
+
+def _as_json(message: object, number: int) -> bytes:
+    """Going through JSON gives exactly the daemon's checks."""
+    if type(message) is not dict and hasattr(message, "to_dict"):  # a DataFrame's row
+        message = message.to_dict()
+    try:
+        return to_json(message)
+    except Rejected as error:
+        raise Rejected(error.reason, f"document {number}: {error}") from None
 
 
 def _take_vocabulary(settings: dict[str, object]) -> list[Definition]:

@@ -33,6 +33,8 @@ class RiverClassifier(Classifier, MultiLabelClassifier):  # type: ignore[misc]
     def learn_one(self, x: Sample, y: Hashable | Mapping[Hashable, bool]) -> None:
         if not isinstance(y, Hashable | Mapping):
             raise UsageError('y is one label, or for several a dict such as {"tea": True}')
+        if y is None or y != y or (isinstance(y, Mapping) and not y):  # NaN is not itself
+            raise UsageError(f"y is {y!r}, which is no label; leave such an example out")
         marks = y if isinstance(y, Mapping) else {y: True}
         names = [str(label) for label, applies in marks.items() if applies]
         self.model.learn_one({**self._message(x), LABELS: names})

@@ -1,5 +1,8 @@
 """`feed`: a file into a topic."""
 
+from collections import deque
+from pathlib import Path
+
 import click
 
 from stream_learner.amounts import counted
@@ -39,6 +42,8 @@ def command(
     passed_over = 0
     messages, rejection_log = Messages(decoder, feed.withhold), RejectionLog()
     with open_source(file, decoder, files) as source:
+        if file != "-" and Path(file).is_file():  # a doubt must come before anything is sent
+            deque(source.batches(), maxlen=0)
         if create_if_missing(clients, feed.topic):
             click.echo(f"created the topic {feed.topic}", err=True)
         feeder = Feeder(clients, feed.topic, feed.rate)

@@ -53,7 +53,7 @@ def command(
     from stream_learner.sources import open_decoder, open_source
 
     given = settings.model_dump(exclude={"threads"}, exclude_none=True)
-    decoder = open_decoder([file], inputs, topics, registry)
+    decoder = open_decoder([file], inputs, topics, registry, learning=False)
     enricher = Enricher(output.enrich, decoder) if output.enrich else None
     with open_source(file, decoder, files, kafka, scan=not enricher) as source:
         engine, _ = saved_engine(model, given)

@@ -57,8 +57,7 @@ def check(
     for topic in inputs:
         yield from about("input", sample.of(topic, kafka))
     yield from about("input", sample.overall())
-    unused = decoder.unused_settings([*settings.input, *settings.remember])
-    for warning in (*unused, *decoder.take_warnings(ended=True)):
+    for warning in decoder.unused_settings([*settings.input, *settings.remember]):
         yield Finding("warn", "input", warning)
 
 

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from stream_learner.daemon.findings import Remark
 from stream_learner.documents.document import Document
 from stream_learner.errors import Rejected, quoted
 from stream_learner.formats.decoder import Decoder
+from stream_learner.formats.doubts import DOUBTFUL, Doubtful
 from stream_learner.formats.parser import PassedOver
+from stream_learner.formats.survey import Survey
 from stream_learner.kafka.clients import Denied
 from stream_learner.kafka.ranges import Address, find_range
 from stream_learner.kafka.registry import RegistryUnavailable
@@ -33,9 +36,14 @@ class Sample:
         labels: set[str] = set()
         reasons: Counter[str] = Counter()
         examples: dict[str, str] = {}
+        reader = self._decoder.topic(topic)
+        learning = self._settings.role == "learner" and topic not in self._settings.remember
+        survey = Survey(reader.parser, learning=learning, joining=self._joining)
         try:
             span = find_range(Address(kafka.brokers, topic, None, None), kafka)
             for record in span.newest(SAMPLE).read():
+                if survey.open:
+                    survey.see(partial(reader.message, record))
                 try:
                     document = self._decoder.record(record)
                     self._ids[document.has_content].add(str(document.id))
@@ -70,7 +78,13 @@ class Sample:
         else:
             yield "warn", f"{summary}; check --where"
         for reason, count in reasons.most_common():
-            yield "warn", f"{topic}: {count:,} rejected as {reason}, the first {examples[reason]}"
+            text = f"{topic}: {count:,} rejected as {reason}, the first {examples[reason]}"
+            yield "FAIL" if reason == DOUBTFUL else "warn", text
+        try:
+            survey.judge()
+            survey.judge_passing()
+        except Doubtful as error:
+            yield "FAIL", f"{topic}: {error}"
 
     def overall(self) -> Iterator[Remark]:
         kinds, learns = self._all, self._settings.role == "learner"

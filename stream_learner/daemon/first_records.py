@@ -1,129 +1,207 @@
-"""Catches a wrong field name or a topic that is not JSON, before any harm is committed.
+"""Stops a learner at doubtful input, before any of that input is committed.
 
-With a wrong --text-field every record is rejected or, with joining on, taken for a late label. So
-records are held back until one of them is a document. If the input goes quiet, rejected records are
-let through, and the count goes on. Late labels are not: they lose nothing by waiting here.
+Each input topic has a stage, which the journal keeps:
+
+- New: nothing of it was ever used. Any doubt about its first records stops the learner.
+- On trial: it has not yet shown a label under these settings. Only what several records show stops
+  the learner, such as a misspelt field. A doubtful record is dead-lettered.
+- Proven under these settings: nothing stops the learner, however often it restarts.
+
+Until a topic gives something usable its records are held, and its offsets stay where they were.
 """
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+import xxhash
 
 from stream_learner.daemon.runtime import Runtime
+from stream_learner.documents.document import Document
 from stream_learner.errors import Failure, Rejected, quoted
-from stream_learner.formats.parser import PassedOver
+from stream_learner.formats.doubts import Doubtful, doubt
 from stream_learner.formats.position import NextOffsets
 from stream_learner.formats.record import KafkaRecord
+from stream_learner.formats.survey import Survey
 from stream_learner.kafka.positions import bounds
 from stream_learner.kafka.reader import Reader
 from stream_learner.pipeline.steps import joining_is_off
+from stream_learner.settings.input import InputSettings
 
 log = logging.getLogger(__name__)
 
-RECORDS, HELD_BYTES = 1000, 16 * 2**20
+NEW, ON_TRIAL = "new", "on trial"  # a proven topic has a hash of its settings instead
+RECORDS, NEWEST_RECORDS, MOST_BYTES = 1000, 200, 16 * 2**20
 QUIET_SECONDS = 3.0
-SAMPLE_RECORDS = 200
 _LATE_LABEL = "with labels but no text"
+
+
+@dataclass
+class _Trial:
+    survey: Survey
+    new: bool
+    seen: set[tuple[int, int]] = field(default_factory=set)  # partitions and offsets
+    unusable: Counter[str] = field(default_factory=Counter)  # by reason
+    first_unusable: str = ""
+    held: list[KafkaRecord] = field(default_factory=list)
+    held_bytes: int = 0
+    heard_at: float = 0.0
+    warned: bool = False
 
 
 class FirstRecords:
     def __init__(
-        self,
-        runtime: Runtime,
-        sample: Callable[[], Iterable[KafkaRecord]],
-        *,
-        new_model: bool,
-        has_documents: bool,
+        self, runtime: Runtime, reading: NextOffsets, stages: Mapping[str, str], has_documents: bool
     ) -> None:
-        """`sample` gives some records of each topic. `has_documents` is said of the join window."""
-        self._runtime, self._sample, self._new_model = runtime, sample, new_model
+        """`has_documents` is said of the join window."""
+        self._runtime, self._reading, self._decoder = runtime, reading, runtime.decoder
         self._joining = runtime.join.join_window > 0
-        doubted = not has_documents if self._joining else new_model
-        self._active = doubted and not runtime.settings.accept_data_loss
-        self._reasons: Counter[str] = Counter()
-        self._first = ""
-        self._held: list[KafkaRecord] = []
-        self._heard_at, self._warned = 0.0, False
+        self._trials: dict[str, _Trial] = {}
+        #: The topics that have reached another stage, for the next commit.
+        self.stages: dict[str, str] = {}
+        settings = runtime.settings
+        for name in (*settings.input, *settings.remember):
+            topic = self._decoder.topic(name)
+            if stages.get(name) != _hash_of(topic.settings):
+                learning = name not in settings.remember
+                survey = Survey(topic.parser, learning=learning, joining=self._joining)
+                self._trials[name] = _Trial(survey, new=stages.get(name) == NEW)
+        self._has_documents = has_documents
+        self._looked_ahead = False
 
     @property
     def waiting_labels(self) -> int:
-        return self._reasons[_LATE_LABEL] if self._held else 0
+        return sum(min(each.survey.late, len(each.held)) for each in self._trials.values())
 
-    def admit(self, records: list[KafkaRecord]) -> list[KafkaRecord] | None:
-        """The records to go on with, or None while some are held: then commit nothing."""
-        if not self._active:
+    def held_from(self) -> NextOffsets:
+        """The offsets that a commit must not pass."""
+        held = (record for trial in self._trials.values() for record in reversed(trial.held))
+        return {(record.topic(), record.partition()): record.offset() for record in held}
+
+    def admit(self, records: list[KafkaRecord]) -> list[KafkaRecord]:
+        """The records to go on with. Raises Failure at a doubt."""
+        if not self._trials:
             return records
-        self._held += records
-        if inputs := [r for r in records if r.topic() != self._runtime.settings.control_topic]:
-            self._heard_at = time.monotonic()
-            self._active = not any(map(self._is_document, inputs))
-            if not (self._active and self._reasons):  # what was only passed over need not wait
-                self._heard_at = 0.0
-            enough = self._reasons.total() >= RECORDS or sum(map(len, self._held)) > HELD_BYTES
-            if self._active and enough:
-                self._decide()
-        if self._active and time.monotonic() - self._heard_at < QUIET_SECONDS:
-            return None
-        if self._active and self._reasons[_LATE_LABEL] and not self._some_topic_has_documents():
-            return None
-        held, self._held = self._held, []
-        return held
+        heard = {record.topic() for record in records} & self._trials.keys()
+        self._see(records)
+        backlog = bool(heard) and not self._looked_ahead
+        if backlog:
+            self._look_ahead()
+        released: list[KafkaRecord] = []
+        for name, trial in list(self._trials.items()):
+            own = [record for record in records if record.topic() == name]
+            if own:
+                trial.heard_at = time.monotonic()
+                trial.held_bytes += sum(map(len, own))
+            if not (own or trial.held):
+                continue
+            try:
+                goes_on = self._goes_on(name, trial, bool(own), backlog)
+            except Doubtful as error:
+                raise Failure(f"{name}: {error}") from None
+            if goes_on:
+                released += trial.held
+                trial.held, trial.held_bytes = [], 0
+            else:
+                trial.held += own
+                records = [record for record in records if record.topic() != name]
+        return released + records
 
-    def _decide(self) -> None:
-        reasons = self._reasons.copy()
-        doubted = reasons[_LATE_LABEL] or (self._new_model and reasons)
-        if doubted and not (self._joining and any(map(self._is_document, self._sample()))):
-            counts = ", ".join(f"{n} {reason}" for reason, n in reasons.most_common())
-            raise Failure(
-                f"none of the first {min(reasons.total(), RECORDS):,} records is a document "
-                f"({counts}); {self._first}. "
-                "Check --input and --text-field, or pass --accept-data-loss to go on with them"
-            )
-        self._active = False
-
-    def _some_topic_has_documents(self) -> bool:
-        """Looks once. They may have been read before, and have left the window since."""
-        if not self._warned:
-            self._warned, counted = True, self._reasons.copy()
-            self._active = not any(map(self._is_document, self._sample()))
-            self._reasons = counted
-            if self._active:
-                log.warning(
-                    "Late labels have come, but no document; nothing is committed until one does. "
-                    "If these are documents, check --text-field: %s",
-                    self._first,
+    def _goes_on(self, name: str, trial: _Trial, has_more: bool, backlog: bool) -> bool:
+        survey, settings = trial.survey, self._decoder.topic(name).settings
+        if has_more:
+            survey.judge(running=not trial.new)
+        usable = survey.documents or (survey.late and self._joining and self._has_documents)
+        if not usable:
+            enough = survey.records >= RECORDS or trial.held_bytes > MOST_BYTES
+            if backlog or enough:
+                survey.judge_passing()
+            if not enough:
+                return self._stops_waiting(name, trial, settings)
+            if trial.unusable.total() > survey.passed_over:
+                counts = ", ".join(f"{n} {reason}" for reason, n in trial.unusable.most_common())
+                problem = (
+                    f"none of the first {min(survey.records, RECORDS):,} records is a document "
+                    f"({counts}); {trial.first_unusable}"
                 )
-        return not self._active
+                doubt(settings, "fields", problem, "Check --input and --text-field")
+        trial.new, self.stages[name] = False, ON_TRIAL
+        if survey.labelled or not (usable and survey.open):
+            self.stages[name] = _hash_of(settings)
+            del self._trials[name]
+        return True
 
-    def _is_document(self, record: KafkaRecord) -> bool:
-        try:
-            document = self._runtime.decoder.record(record)
-            if document.has_content:
-                return True
-            if not self._joining:
-                raise joining_is_off(document)
-            reason, detail = _LATE_LABEL, "it has labels, but neither text nor features"
-        except PassedOver:
+    def _stops_waiting(self, name: str, trial: _Trial, settings: InputSettings) -> bool:
+        """A few broken records go on, as dead letters can be retried. Others could be lost."""
+        survey = trial.survey
+        if survey.passed_over and "where" in settings.as_is:
+            return True
+        if time.monotonic() - trial.heard_at < QUIET_SECONDS:
             return False
-        except Rejected as error:
-            reason, detail = error.reason, error.detail
-        self._reasons[reason] += 1
-        self._first = self._first or (
-            f"the first, at offset {record.offset()} of {record.topic()}, was "
-            f"{quoted(record.value(), 160)}: {detail}"
-        )
+        if not (survey.passed_over or trial.unusable[_LATE_LABEL]):
+            return True
+        if not trial.warned:
+            trial.warned = True
+            log.warning(
+                "No document has come yet, so the records of %s wait; if one should have, check %s",
+                name,
+                "--where" if survey.passed_over else f"--text-field: {trial.first_unusable}",
+            )
         return False
 
+    def _see(self, records: Iterable[KafkaRecord], *, are_first: bool = True) -> None:
+        for record in records:
+            name, place = record.topic(), (record.partition(), record.offset())
+            if (trial := self._trials.get(name)) is None:
+                self._has_documents |= name != self._runtime.settings.control_topic
+                continue
+            if place in trial.seen or not (trial.survey.open or len(trial.seen) < RECORDS):
+                continue
+            trial.seen.add(place)
+            outcome = trial.survey.see(partial(self._decoder.topic(name).message, record))
+            where = f"{name}, partition {place[0]}, offset {place[1]}"
+            if isinstance(outcome, Doubtful) and trial.new and are_first:
+                raise Failure(f"{where}: {outcome}")
+            if isinstance(outcome, Document):
+                if outcome.has_content:
+                    self._has_documents = True
+                    continue
+                late = Rejected(_LATE_LABEL, "it has labels, but neither text nor features")
+                outcome = late if self._joining else joining_is_off(outcome)
+            if isinstance(outcome, Rejected):
+                trial.unusable[outcome.reason] += 1
+                trial.first_unusable = trial.first_unusable or (
+                    f"the first, at {where}, was {quoted(record.value(), 160)}: {outcome}"
+                )
 
-def sample_of(runtime: Runtime, reading: NextOffsets) -> Iterator[KafkaRecord]:
-    """The next and the last few records of each partition that may hold documents."""
-    clients, control = runtime.clients, runtime.settings.control_topic
-    with closing(clients.consumer(runtime.settings.learner_group)) as consumer:
-        spans = {key: bounds(clients, consumer, key) for key in reading if key[0] != control}
-        last = {key: max(low, high - SAMPLE_RECORDS) for key, (low, high) in spans.items()}
-        for starts in (last, reading):
-            stops = {key: min(starts[key] + SAMPLE_RECORDS, spans[key][1]) for key in spans}
-            unread = {key: starts[key] for key in spans if starts[key] < stops[key]}
-            yield from Reader(clients, consumer, unread, stops).to_stops()
+    def _look_ahead(self) -> None:
+        """Once, so that the verdict does not depend on how much the first fetch brought."""
+        self._looked_ahead = True
+        clients = self._runtime.clients
+        with closing(clients.consumer(self._runtime.settings.learner_group)) as consumer:
+            spans = {k: bounds(clients, consumer, k) for k in self._reading if k[0] in self._trials}
+            filled = Counter(topic for (topic, _), (low, high) in spans.items() if low < high)
+
+            def sample(count: int, newest: bool) -> Iterator[KafkaRecord]:
+                starts, stops, size = {}, {}, 0
+                for key, (low, high) in spans.items():
+                    share = max(count // max(filled[key[0]], 1), 1)
+                    start = max(low, high - share if newest else self._reading[key])
+                    if start < high:
+                        starts[key], stops[key] = start, min(start + share, high)
+                for record in Reader(clients, consumer, starts, stops).to_stops():
+                    self._runtime.telemetry.health.beat()
+                    yield record
+                    if (size := size + len(record)) > MOST_BYTES:
+                        return
+
+            self._see(sample(RECORDS, newest=False))
+            self._see(sample(NEWEST_RECORDS, newest=True), are_first=False)
+
+
+def _hash_of(settings: InputSettings) -> str:
+    return xxhash.xxh3_64_hexdigest(settings.model_dump_json(exclude_defaults=True).encode())

@@ -54,7 +54,8 @@ def run(
     sys.setswitchinterval(SWITCH_SECONDS)
     telemetry = Telemetry(monitoring, settings.name, settings.shown_role, brokers=kafka.brokers)
     stop = _stop_on_signals(telemetry.health, settings.shutdown_timeout)
-    decoder = Decoder(inputs, topics, schemas)
+    only_answered = settings.remember if settings.role == "learner" else settings.input
+    decoder = Decoder(inputs, topics, schemas, only_answered)
     for warning in decoder.unused_settings([*settings.input, *settings.remember]):
         log.warning("%s", warning)
     with serving(telemetry, monitoring, decoder.unfiltered()) as http:

@@ -4,12 +4,11 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from confluent_kafka import Consumer
 
-from stream_learner.daemon.first_records import FirstRecords, sample_of
+from stream_learner.daemon.first_records import NEW, FirstRecords
 from stream_learner.daemon.intake import Intake
 from stream_learner.daemon.journal_writer import JournalWriter
 from stream_learner.daemon.reconfiguring import reconfigure
@@ -54,6 +53,7 @@ class LearnerSession:
         self._position = position  # always as committed
         self._committed_at = time.monotonic()
         self._undoing: Undoing | None = None
+        self._input_stages: dict[str, str] = {}  # for the next commit
 
     def run(self, layout: Layout) -> None:
         self._telemetry.resume(self._position.activity)
@@ -84,7 +84,7 @@ class LearnerSession:
         offsets = position.offsets | work.offsets
         rejections = work.rejections(self._settings.control_topic)
         activity = self._telemetry.activity_after(work.answers, work.examples, rejections)
-        position = replace(position, activity=activity)
+        position = replace(position, activity=activity, inputs=position.inputs | self._input_stages)
         self._position = self._journal.append(
             replace(position, offsets=offsets, window=work.window, erasure=erasure),
             self._engine.version,
@@ -110,7 +110,9 @@ class LearnerSession:
         position = planner.without_recreated(self._position, Layout(layout.cluster_id, read))
         self._reading = planner.plan(documents, position.offsets, settings.start)
         self._reading |= planner.plan(control, position.offsets, "earliest")
-        self._position = replace(position, offsets=position.offsets | self._reading)
+        new = {topic for topic, _ in documents} - {topic for topic, _ in position.offsets}
+        inputs = position.inputs | dict.fromkeys(sorted(new), NEW)
+        self._position = replace(position, offsets=position.offsets | self._reading, inputs=inputs)
 
     def _announce_takeover(self) -> None:
         """Settings change only here, so that the journal says where each change took effect."""
@@ -158,11 +160,9 @@ class LearnerSession:
         refill_window(runtime, intake, self._planner, self._consumer, self._reading)
         reader = Reader(runtime.clients, self._consumer, self._reading)
         first_records = FirstRecords(
-            runtime,
-            partial(sample_of, runtime, self._reading),
-            new_model=self._engine.learned == 0,
-            has_documents=intake.window.documents > 0,
+            runtime, self._reading, self._position.inputs, has_documents=intake.window.documents > 0
         )
+        self._input_stages = first_records.stages
         stages = Stages(runtime, self, intake, self._learner.notes)
         stages.committed = self._reading
         with stages, Watcher(runtime, layout) as watcher:
@@ -207,16 +207,14 @@ class LearnerSession:
         telemetry.journal_margin(snapshotter.margin(retention))
         with telemetry.stage("consume"):
             wait = 0 if stages.busy else IDLE_SECONDS
-            read = intake.take_left() or reader.read(self._settings.batch_size, wait)
-        if (messages := first_records.admit(read)) is None:
-            stages.drain()
-            self.between_kernels(idle=True)
-            return
+            size = self._settings.batch_size
+            messages = intake.take_left() or first_records.admit(reader.read(size, wait))
         # An undo needs the memory that a copy would take, and the snapshots that pruning would.
         snapshot = not self._undoing and snapshotter.ready(self._position, retention)
         quiet = time.monotonic() - self._committed_at
         if messages or snapshot or self._has_news() or quiet > HEARTBEAT_SECONDS:
-            stages.push(messages, Work(reader.offsets(), checkpoint=snapshot))
+            offsets = reader.offsets() | first_records.held_from()
+            stages.push(messages, Work(offsets, checkpoint=snapshot))
         else:
             stages.drain()
             self.between_kernels(idle=True)

@@ -47,7 +47,6 @@ class Stages:
         self._runtime, self._telemetry, self._role = runtime, runtime.telemetry, role
         self._intake, self._notes = intake, notes
         self.committed: NextOffsets = {}  # the role sets it when it opens a reader
-        self._learns = runtime.settings.role == "learner"
         self._batch_size = runtime.settings.batch_size
         self._suspects = 2 * self._batch_size  # two batches can be in flight when a process dies
         self._thread = ThreadPoolExecutor(1, "model")
@@ -154,8 +153,6 @@ class Stages:
         )
         for auto, review in work.decisions:
             telemetry.decided(auto, review)
-        for warning in self._runtime.decoder.take_warnings(learning=self._learns):
-            log.warning("Check the input settings: %s", warning)
         for command in work.commands:
             telemetry.command(command.action)
             log.info("Applied a label command", extra=summary(command))

@@ -15,8 +15,8 @@ from stream_learner.documents.strings import Strings, pack_strings
 from stream_learner.kernels.compile import Array, kernel
 from stream_learner.kernels.names import hash_bytes, hash_of
 
-#: Gives `label_run` of a group's labels.
-Groups = Callable[[str], Array]
+#: For the names that a document lists, gives `label_run` of each group's labels, by the group.
+Groups = Callable[[Sequence[str]], dict[str, Array]]
 
 #: Nothing starts at 0, so that can stand for a document that is not confined.
 ANY_LABEL = np.zeros(1, np.uint64)
@@ -45,9 +45,9 @@ def pack_allowed(documents: Sequence[Document], groups: Groups | None) -> tuple[
     for names in lists:
         if names is not None and names not in places:
             bounds = list(add(label_run(names)))
-            for name in dict.fromkeys(names) if groups else ():
-                if groups and name not in spans:
-                    spans[name] = add(groups(name))
+            for name, run in groups(names).items() if groups else ():
+                if name not in spans:
+                    spans[name] = add(run)
                 bounds += spans[name]
             places[names] = add(np.array([len(bounds) // 2, *bounds], np.uint64))[0]
     return [places[names] for names in lists], np.concatenate(parts)

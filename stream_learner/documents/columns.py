@@ -44,6 +44,10 @@ class Columns(Sequence[Document]):
     def __iter__(self) -> Iterator[Document]:
         return iter(self._documents)
 
+    def labels_of(self, row: int) -> list[str] | None:
+        part = _part(self.labels.strings, *self.labels.starts[row : row + 2])
+        return [label.decode() for label in parted(part)] if self.labelled[row] else None
+
     def name_the_rest(self, id_of: Callable[[int], str | int]) -> None:
         """Gives an id to each row that has none."""
         if None in self.ids:

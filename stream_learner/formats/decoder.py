@@ -1,8 +1,10 @@
 """From input to documents. A command builds one `Decoder`, and hands it to all that reads."""
 
+import difflib
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import cast
 
 import orjson
@@ -12,16 +14,17 @@ from stream_learner.errors import Rejected, UsageError
 from stream_learner.formats.headers import headers_of
 from stream_learner.formats.json_types import Json, JsonObject
 from stream_learner.formats.parser import LEAST_SCANNED, Parser
-from stream_learner.formats.record import KafkaRecord, fallback_id
+from stream_learner.formats.record import KafkaRecord, position_id
 from stream_learner.formats.schemas import FRAME_BYTES, Readers, Schemas, is_framed, schema_id_of
 from stream_learner.formats.values import MAX_NAME
-from stream_learner.settings.base import flag, suggestion
+from stream_learner.settings.base import flag
 from stream_learner.settings.input import METADATA_FIELDS, InputSettings
 from stream_learner.settings.model import ModelSettings
 
 log = logging.getLogger(__name__)
 
 KEY, HEADERS = "$key", "$headers"  # where paths and --where find a record's other parts
+_KEY_AS_ID = "$key as an id"
 
 
 class Decoder:
@@ -30,12 +33,22 @@ class Decoder:
         settings: InputSettings,
         topics: Mapping[str, InputSettings] | None = None,
         schemas: Schemas | None = None,
+        only_answered: Collection[str] = (),
     ) -> None:
-        """`settings` are for files, requests, and any topic that is not among `topics`."""
+        """`settings` are for files, requests, and any topic that is not among `topics`.
+
+        The labels of the topics that are `only_answered` are never learned.
+        """
+        self._only_answered = only_answered
         self.settings, self.schemas = settings, schemas
         self.topic_settings = dict(topics or {})
         self.parser = Parser(settings)
         self._topics: dict[str, TopicDecoder] = {}
+
+    @cached_property
+    def answering(self) -> Parser:
+        """For documents whose labels are not used."""
+        return Parser(self.settings.for_answers())
 
     def unfiltered(self) -> "Decoder":
         """For HTTP, where every document is answered, whatever `--where` would say."""
@@ -44,6 +57,8 @@ class Decoder:
     def topic(self, name: str) -> "TopicDecoder":
         if name not in self._topics:
             settings = self.topic_settings.get(name, self.settings)
+            if name in self._only_answered:
+                settings = settings.for_answers()
             self._topics[name] = TopicDecoder(settings, self.schemas)
         return self._topics[name]
 
@@ -60,10 +75,10 @@ class Decoder:
         alike = all((each.settings, each.admit) == (first.settings, first.admit) for each in others)
         return first.scan(records) if alike else None
 
-    def request(self, message: object, number: int) -> Document:
+    def request(self, message: object, number: int, *, learning: bool = False) -> Document:
         """One of the documents of a call, which must each get an answer."""
         try:
-            parser = self.parser
+            parser = self.parser if learning else self.answering
             document = parser.parse(message) if type(message) is bytes else parser.validate(message)
             if not document.has_content:
                 fields = parser.load(message) if type(message) is bytes else message
@@ -71,14 +86,6 @@ class Decoder:
         except Rejected as error:
             raise Rejected(error.reason, f"document {number}: {error}") from None
         return document
-
-    def take_warnings(self, ended: bool = False, *, learning: bool = True) -> list[str]:
-        """What the topics' records have shown to be wrong with the settings, each told once."""
-        return [
-            f"{name}: {warning}"
-            for name, topic in self._topics.items()
-            for warning in topic.parser.take_warnings(ended, learning=learning)
-        ]
 
     @property
     def reads_vectors(self) -> bool:
@@ -98,22 +105,50 @@ class Decoder:
             log.warning("This model takes vectors, and gets none without --vector-field")
 
     def unused_settings(self, topics: Collection[str]) -> Iterable[str]:
-        """Warnings for the config file's tables that name none of `topics`."""
-        for name in self.topic_settings:
-            if name not in topics:
-                yield f"[inputs.{name}] names no topic that is read{suggestion(name, topics)}"
+        """Warnings for the config file's tables that name none of `topics`.
+
+        One file may serve several jobs. But a misspelt table would leave its topic unfiltered.
+        """
+        without_table = [topic for topic in topics if topic not in self.topic_settings]
+        for name in self.topic_settings.keys() - {*topics}:
+            for topic in difflib.get_close_matches(name, without_table, n=1, cutoff=0.8):
+                raise UsageError(
+                    f"[inputs.{name}] names no topic that is read; did you mean {topic}? "
+                    f"If not, give [inputs.{topic}] a setting of its own"
+                )
+            yield f"[inputs.{name}] names no topic that is read"
 
 
 class TopicDecoder:
     def __init__(self, settings: InputSettings, schemas: Schemas | None) -> None:
-        self.settings, self.parser = settings, Parser(settings)
+        self.settings, self._key_is_id = settings, KEY in settings.id_field
+        # A key is an id even where it is a record of one field, or of several.
+        id_field = tuple(_KEY_AS_ID if path == KEY else path for path in settings.id_field)
+        own = settings.model_copy(update={"id_field": id_field})
+        self.parser = Parser(own)
         #: Sees each record that has text or features, and may yet reject it.
         self.admit: Callable[[KafkaRecord], None] | None = None
         self._readers = Readers(schemas, settings.limit_nesting) if schemas else None
         self._limit_bytes = settings.limit_bytes
-        self._reads_key, self._reads_headers = settings.reads(KEY), settings.reads(HEADERS)
+        self._reads_key, self._reads_headers = own.reads(KEY), own.reads(HEADERS)
+        # The scanner takes a key only for an id that the value lacks.
+        self._scans = not (self._reads_key or self._reads_headers or KEY in settings.id_field[1:])
 
     def document(self, record: KafkaRecord) -> Document:
+        message, shallow = self._message(record)
+        document = self.parser.validate(message, shallow=shallow)
+        if document.id is None:
+            document.id = position_id(record)
+        if self.admit and document.has_content:
+            self.admit(record)
+        return document
+
+    def message(self, record: KafkaRecord) -> Json:
+        """The record as paths and `--where` see it."""
+        return self._message(record)[0]
+
+    def _message(self, record: KafkaRecord) -> tuple[Json, bool]:
+        """Also gives whether it is known not to be nested too deeply."""
         value = record.value()
         if value and not value[0] and is_framed(value):
             message = self._unframed(value)
@@ -125,15 +160,12 @@ class TopicDecoder:
             message[KEY] = self._key(record.key())
         if self._reads_headers and type(message) is dict:
             message[HEADERS] = {name: _text(text) for name, text in headers_of(record) or ()}
-        document = self.parser.validate(message, shallow=shallow)
-        if document.id is None:
-            document.id = self._id_of_key(record)
-        if self.admit and document.has_content:
-            self.admit(record)
-        return document
+        if self._key_is_id and type(message) is dict:
+            message[_KEY_AS_ID] = self._id_of_key(record.key())
+        return message, shallow
 
     def scan(self, records: Sequence[KafkaRecord]) -> Sequence[Document] | None:
-        if self._reads_key or self._reads_headers or not self.parser.may_scan(len(records)):
+        if not (self._scans and self.parser.may_scan(len(records))):
             return None
         values = [record.value() or b"" for record in records]
         if max(map(len, values)) > self._limit_bytes:
@@ -141,7 +173,7 @@ class TopicDecoder:
         with suppress(Rejected):  # for its schema, or by `admit`
             as_json = self._readers.outlines(values) if self._readers else values
             if as_json and (columns := self.parser.scan(as_json)):
-                columns.name_the_rest(lambda row: self._id_of_key(records[row]))
+                columns.name_the_rest(lambda row: self._id_outside_value(records[row]))
                 if self.admit:
                     for record in records:
                         self.admit(record)
@@ -176,8 +208,11 @@ class TopicDecoder:
                 return self.parser.load(key)
         return _text(key)
 
-    def _id_of_key(self, record: KafkaRecord) -> str | int:
-        key = record.key()
+    def _id_outside_value(self, record: KafkaRecord) -> str | int:
+        identity = self._id_of_key(record.key()) if self._key_is_id else None
+        return position_id(record) if identity is None else identity
+
+    def _id_of_key(self, key: bytes | None) -> str | int | None:
         if self._readers and key and is_framed(key):
             with suppress(Rejected, orjson.JSONEncodeError):
                 value = self._unframed(key)
@@ -188,7 +223,7 @@ class TopicDecoder:
                 text = value if type(value) is str else orjson.dumps(value).decode()
                 if value is not None and len(text) <= MAX_NAME:
                     return text
-        return fallback_id(record)
+        return _text(key) if key and len(key) <= MAX_NAME else None
 
 
 def _text(data: str | bytes | None) -> str | None:

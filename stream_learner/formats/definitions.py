@@ -1,12 +1,13 @@
 """Validates labels' definitions, whether they come from a file, a command or Python."""
 
 from collections.abc import Callable, Iterable, Mapping
+from unicodedata import is_normalized, normalize
 
 import msgspec
 
 from stream_learner.documents.vocabulary import Cycle, Definition, parents_first
 from stream_learner.errors import Rejected, UsageError, quoted
-from stream_learner.formats.values import MAX_NAME, kind
+from stream_learner.formats.values import MAX_NAME, SPACES, kind
 
 #: Of one definition as JSON, so that any fits in a command.
 MOST_BYTES = 100_000
@@ -38,11 +39,11 @@ def parse_definition(fields: object) -> Definition:
         raise _bad(f"'label' must name one label, and is {found}")
     names = _texts(fields, KEYS["names"])
     definition = Definition(
-        labels[0],
+        _as_labels(labels)[0],
         tuple(dict.fromkeys([" ".join(name.split()) for name in names])),
         " ".join(" ".join(_texts(fields, KEYS["description"], MOST_BYTES)).split()),
-        _texts(fields, KEYS["parents"]),
-        _texts(fields, KEYS["groups"]),
+        _as_labels(_texts(fields, KEYS["parents"])),
+        _as_labels(_texts(fields, KEYS["groups"])),
     )
     try:
         size = len(msgspec.json.encode(definition))
@@ -108,6 +109,8 @@ def _already_clean(fields: object) -> Definition | None:
     spaced = " ".join((*texts, row.description) if row.description else texts)
     if len({*texts}) < len(texts) or not spaced.isprintable() or "  " in f" {spaced} ":
         return None
+    if not is_normalized("NFC", spaced):
+        return None
     return Definition(row.label, row.names, row.description, row.parents, row.groups)
 
 
@@ -129,6 +132,11 @@ def _texts(
             if item and not item.isspace():
                 texts[item] = None
     return tuple(texts)
+
+
+def _as_labels(texts: Iterable[str]) -> tuple[str, ...]:
+    """Spelt as a document's labels are."""
+    return tuple(dict.fromkeys(normalize("NFC", text.strip(SPACES)) for text in texts))
 
 
 def _bad(detail: str) -> Rejected:

@@ -70,6 +70,8 @@ class Record(msgspec.Struct, omit_defaults=True):
     takeovers: int = 0  # over the journal's whole life
     adopted: list[Adoption] = []
     activity: dict[str, Any] = {}  # for monitoring alone: what the input has been like of late
+    # How far each input topic has shown that it is read rightly; see `daemon/first_records.py`.
+    inputs: dict[str, str] = {}
     # A snapshot is taken right after this record. A later one gives its sequence and digest.
     checkpoint: bool = False
     saved: tuple[int, str] | None = None

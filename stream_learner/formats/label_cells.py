@@ -1,29 +1,30 @@
 """Splits a string into labels: a table's cell, or with `--split-labels` a record's string.
 
-Files separate labels in many ways, and labels hold commas and spaces of their own. So the first
-separator seen is reported. A table that then shows another one stops the run, as either reading
-could be wrong. A stream cannot stop, and must read a record alike after a restart, so it warns.
+Files separate labels in many ways, and labels hold commas and spaces of their own. Without
+`--label-separator` each cell is split at the separator that it holds, and `doubt_cells` judges
+whether the first cells of a source bear that out.
 """
 
 import ast
 import re
 import warnings
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
 import orjson
 
-from stream_learner.errors import Failure, Rejected, quoted
-from stream_learner.formats.checks import Checks
+from stream_learner.errors import Rejected, quoted
+from stream_learner.formats.doubts import doubt
 from stream_learner.formats.json_types import Json
 from stream_learner.formats.python_values import to_json
-from stream_learner.formats.values import MISSING
-from stream_learner.settings.input import NONE
+from stream_learner.settings.input import NONE, InputSettings
 
 LABEL_PREFIX = "__label__"
 URIS = re.compile(r"(?:<[^<>\s]+>\s*)+")
+OPENS_LIST = re.compile(r"""[\[({]\s*\{?\s*["']""", re.ASCII)
 
 _SEPARATORS = ",;|\n"
-_OPENS_LIST = re.compile(r"""[\[({]\s*\{?\s*["']""")
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
 _QUOTED_LIST = re.compile(rf".(?:[\s,]*+(?:{_QUOTED.pattern}))*+[\s,]*[])}}]")
@@ -31,22 +32,18 @@ _LONGEST_LITERAL = 100_000  # Python's own parser takes far more memory than its
 
 
 class LabelCells:
-    def __init__(self, separator: str | None, checks: Checks, in_table: bool) -> None:
-        self._given, self._checks, self._in_table = separator, checks, in_table
-        self._seen: str | None = None
+    def __init__(self, settings: InputSettings, in_table: bool) -> None:
+        self._settings, self._given, self._in_table = settings, settings.label_separator, in_table
+        self._seen: set[str] = set()
 
     def split(self, cell: str) -> Json:
-        """None for an empty cell, which nobody has labelled yet; `[]` says that none applies."""
+        """None for an empty cell, which nobody has labelled yet."""
         cell = cell.strip()
         if not cell:
             return None
-        if cell in MISSING:
-            self._checks.warn(
-                cell, f"{quoted(cell)} is read as a label; only an empty cell means none"
-            )
         if self._given == NONE:
             return [cell]
-        if _OPENS_LIST.match(cell):
+        if OPENS_LIST.match(cell):
             if (value := written_value(cell)) is not None:
                 return value
             if self._given is None or cell[0] != "(":
@@ -65,31 +62,51 @@ class LabelCells:
 
     def _separator(self, cell: str) -> str | None:
         found = [each for each in _SEPARATORS if each in cell]
-        if not found:
-            if self._seen is None and " " in cell:
-                self._checks.warn(
-                    "space", f"{quoted(cell)} is read as one label; --label-separator ' ' splits it"
-                )
-            return None
-        if self._seen is None and len(found) == 1:
-            self._seen = found[0]
-            self._checks.warn(
-                "split",
-                f"labels are split at {self._seen!r}, as in {quoted(cell)}; "
-                "--label-separator changes that",
-            )
-        if found != [self._seen]:
-            rivals = " or ".join(map(repr, sorted({*found, self._seen or found[0]})))
-            doubt = (
-                f"labels could be separated by {rivals}, as in {quoted(cell)}; "
-                "say which with --label-separator"
-            )
-            if self._in_table:
-                raise Failure(doubt)
-            if len(found) > 1:
-                raise Rejected("bad_labels", doubt)
-            self._checks.warn("rivals", doubt)
-        return found[0]
+        if len(rivals := self._seen.union(found)) > 1:
+            _doubt_rivals(self._settings, rivals, cell)
+        elif self._in_table:  # a stream must read a record alike whatever came before it
+            self._seen = rivals
+        return found[0] if found else None
+
+
+def doubt_cells(settings: InputSettings, strings: Collection[str]) -> None:
+    """Raises Doubtful if these different cells do not show how their labels are separated."""
+    cells = [cell for cell in strings if not cell.startswith((*"[({<", LABEL_PREFIX))]
+    separated = {mark: cell for mark in _SEPARATORS for cell in cells if mark in cell}
+    if len(separated) > 1:
+        _doubt_rivals(settings, separated.keys(), [*separated.values()][-1])
+    if "," in separated:
+        # As in "Food, Beverages & Tobacco": it reads as prose, and its parts never come apart.
+        split = {cell: [part.strip() for part in cell.split(",")] for cell in cells}
+        counts = Counter(part for parts in split.values() for part in {*parts})
+        several = [cell for cell in cells if "," in cell]
+        suspects = [
+            cell
+            for cell in several
+            if ", " in cell and (cell != cell.lower() or " " in cell.replace(", ", ""))
+            if any(counts[part] == 1 for part in split[cell])
+        ]
+        if len(suspects) == len(several):
+            cure = "Give --label-separator none to keep it whole, or --label-separator ','"
+            doubt(settings, "separators", f"{quoted(suspects[0])} may be one label", cure)
+    elif not separated:
+        # As in "billing urgent": one word is a label by itself, and another is in other cells too.
+        counts = Counter(word for cell in cells for word in {*cell.split()})
+        alone, several = {*cells}, [cell for cell in cells if " " in cell]
+        suspects = [
+            cell
+            for cell in several
+            if alone.intersection(cell.split()) and sum(counts[w] > 1 for w in cell.split()) > 1
+        ]
+        if 2 * len(suspects) > len(several):
+            cure = "Give --label-separator ' ' to split it, or --label-separator none"
+            doubt(settings, "separators", f"{quoted(suspects[0])} may be several labels", cure)
+
+
+def _doubt_rivals(settings: InputSettings, rivals: Collection[str], cell: str) -> None:
+    either = " or ".join(map(repr, sorted(rivals)))
+    problem = f"labels could be separated by {either}, as in {quoted(cell)}"
+    doubt(settings, "separators", problem, "Say which with --label-separator")
 
 
 def uris(subjects: str) -> list[str]:

@@ -5,7 +5,6 @@ This runs once for every document, so each check first takes the common case wit
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import orjson
@@ -13,7 +12,7 @@ import orjson
 from stream_learner.documents.document import Document
 from stream_learner.errors import Rejected, quoted
 from stream_learner.formats import metadata
-from stream_learner.formats.checks import Checks
+from stream_learner.formats.doubts import Doubtful, doubt
 from stream_learner.formats.json_types import Json, JsonObject
 from stream_learner.formats.labels import LabelReader
 from stream_learner.formats.values import (
@@ -27,7 +26,7 @@ from stream_learner.formats.values import (
     whole_number,
 )
 from stream_learner.formats.vectors import read_vector
-from stream_learner.settings.input import RESERVED, InputSettings
+from stream_learner.settings.input import LABEL_DOUBTS, RESERVED, InputSettings
 
 if TYPE_CHECKING:
     from stream_learner.documents.columns import Columns
@@ -35,27 +34,38 @@ if TYPE_CHECKING:
 
 #: Fewer records are parsed sooner than a kernel is called.
 LEAST_SCANNED = 16
+#: What Prodigy writes under `answer` for a label that its annotator did not accept.
+_UNACCEPTED = ("reject", "ignore")
 _BOM = b"\xef\xbb\xbf"
 _NOT_A_NUMBER = re.compile(r"NaN|nan|Infinity")
+#: The start of HTTP's header Accept.
+_MEDIA_TYPE = re.compile(r"(?:application/|\*/\*|\w+/\*|text/(?:html|plain|csv|xml|event-stream))")
 
 
 class PassedOver(Exception):
     """`--where` does not want this record. Nothing is wrong with it."""
 
 
+class NoId(Rejected):
+    """A record with labels and no content, which no id could join to a document."""
+
+
 class Parser:
     """`in_table` says that the messages are a table's rows, whose strings of labels are cells."""
 
     def __init__(self, settings: InputSettings, *, in_table: bool = False) -> None:
-        self._settings = settings
+        self.settings, self.splits = settings, in_table or settings.splits
         self._limit_bytes = settings.limit_bytes
-        self._checks = Checks(settings, in_table)
-        self._unchecked = 0  # records to go before the next one that `Checks` looks at
-        self._labels = LabelReader(settings, self._checks, in_table)
+        self._labels = LabelReader(settings, in_table)
+        as_written = settings.taking(*LABEL_DOUBTS).model_copy(update={"missing_label": ()})
+        self._allowed = LabelReader(as_written, in_table)
         self._text_field, *self._more_text_fields = settings.text_field
         *self._more_id_fields, self._id_field = settings.id_field
         paths = settings.paths()
         self._reserved = {key: path for key in RESERVED for path in paths[f"{key}_field"]}
+        self._unnamed = {key for key in RESERVED if f"{key}_field" not in settings.model_fields_set}
+        self._own_schema = (settings.text_field, settings.labels_field) != (("text",), ("labels",))
+        self._doubts_answers = "answer" not in {*settings.all_paths()}
         self._has_metadata = settings.category_field or settings.number_field
         every = settings.all_paths()
         # Only if each field is a key of its own can counting keys show that there are no others.
@@ -63,6 +73,7 @@ class Parser:
         self._get: Callable[[JsonObject, str], Json] = dict.get if own_keys else follow
         path, *more = settings.labels_field
         self._only_labels_field = None if more or settings.label_columns else path
+        self._confined = settings.allow_field is not None
         self._scanner: Scanner | None = None
         self._where = None
         if settings.where is not None:
@@ -75,11 +86,12 @@ class Parser:
 
     def is_shallow(self, raw: bytes) -> bool:
         """Whether this JSON has too few brackets to be nested too deeply."""
-        return raw.count(b"{") + raw.count(b"[") <= self._settings.limit_nesting
+        return raw.count(b"{") + raw.count(b"[") <= self.settings.limit_nesting
 
     def may_scan(self, count: int) -> bool:
-        settings = self._settings
-        return count >= LEAST_SCANNED and settings.where is None and not settings.label_columns
+        settings = self.settings
+        known = settings.where is None and not (settings.label_columns or self._confined)
+        return count >= LEAST_SCANNED and known
 
     def scan(self, records: Sequence[object]) -> "Columns | None":
         """What `parse` gives for each, several times faster; None unless all are plain JSON."""
@@ -87,17 +99,8 @@ class Parser:
             return None
         from stream_learner.formats.scanner import Scanner  # `feed` needs no numba
 
-        self._scanner = self._scanner or Scanner(self._settings)
-        records = cast("Sequence[bytes]", records)
-        if (columns := self._scanner.read(records)) is not None:
-            row = self._unchecked
-            while row < len(records):  # `Checks` sees the same records as it would otherwise
-                self._unchecked = 0
-                with suppress(Rejected):
-                    self.parse(records[row])
-                row += self._unchecked + 1
-            self._unchecked = row - len(records)
-        return columns
+        self._scanner = self._scanner or Scanner(self.settings)
+        return self._scanner.read(cast("Sequence[bytes]", records))
 
     def load(self, raw: bytes | None) -> Json:
         """The message in a record's bytes."""
@@ -119,9 +122,6 @@ class Parser:
         """The document in a decoded message. Raises Rejected or PassedOver."""
         if type(message) is not dict:
             raise Rejected("not_object", f"expected a JSON object, not {kind(message)}")
-        self._unchecked -= 1
-        if checked := self._unchecked < 0:
-            self._unchecked = self._checks.record(message)
         if self._where is not None:
             self._check_where(message)
         get = self._get
@@ -141,42 +141,18 @@ class Parser:
             labels = self._labels.of_message(message)
         document = Document(identity, text, None, labels)
         keys_read = 1 + (identity is not None) + (labels is not None)
-        if text is None or len(message) > keys_read or get is follow:
-            if not shallow and deeper_than(message, self._settings.limit_nesting):
+        if text is None or len(message) > keys_read or get is follow or self._confined:
+            if not shallow and deeper_than(message, self.settings.limit_nesting):
                 raise Rejected("too_deep", "JSON is nested deeper than --limit-nesting allows")
             self._add_rarer_parts(document, message)
-        if checked:
-            self._checks.document(message, document)
         return document
-
-    def take_warnings(self, ended: bool = False, *, learning: bool = True) -> list[str]:
-        """What the user should hear about the input, each thing once. Call it after each batch.
-
-        `ended` says that no more is coming, so that even a few records are judged.
-        """
-        return self._checks.take(ended, learning)
-
-    @property
-    def only_late_labels(self) -> bool:
-        return self._checks.only_late_labels
-
-    def no_labels(self, name: str) -> str:
-        """What to tell a user who needs labels, when no document of a source had one."""
-        if self.only_late_labels:
-            return (
-                f"the labels in {name} came without text, and none was joined to a document. "
-                "Check --text-field, or for late labels --id-field and --join-window"
-            )
-        fields = " or ".join(map(quoted, self._settings.labels_field))
-        keys = self._checks.keys_seen()
-        return (
-            f"no document in {name} has labels. If they are not in a field or column called "
-            f"{fields}, name theirs with --labels-field{f'; seen: {keys}' if keys else ''}"
-        )
 
     def no_content(self, message: JsonObject) -> Rejected:
         """Why a message has nothing to predict from."""
         field = quoted(self._text_field)
+        if [] in (follow(message, path) for path in self.settings.labels_field):
+            cure = "if the list says that no label applies, give --empty-labels none"
+            return Rejected("no_content", f"no {field}, and an empty list of labels; {cure}")
         if self._text_field in message:
             return Rejected("no_content", f"{field} is null, and there are no features")
         return Rejected(
@@ -193,11 +169,10 @@ class Parser:
             cause = quoted(str(error), 200)
             raise Rejected("bad_where", f"--where fails on this record: {cause}") from None
         if result is None or result is False or result in ("", [], {}):  # in JMESPath, 0 is true
-            self._checks.passed_over()
             raise PassedOver
 
     def _joined_text(self, message: JsonObject) -> str | None:
-        values = [(path, self._get(message, path)) for path in self._settings.text_field]
+        values = [(path, self._get(message, path)) for path in self.settings.text_field]
         if all(value is None for _, value in values):
             return None
         parts = ((path, part) for path, value in values for part in items(value))
@@ -206,7 +181,7 @@ class Parser:
         )
 
     def _identity(self, message: JsonObject) -> str | int | None:
-        for path in reversed(self._settings.id_field):
+        for path in reversed(self.settings.id_field):
             if (value := self._get(message, path)) is None:
                 continue
             if type(value) is str and len(value) <= MAX_NAME:
@@ -219,11 +194,13 @@ class Parser:
         return None
 
     def _add_rarer_parts(self, document: Document, message: JsonObject) -> None:
-        settings = self._settings
+        settings = self.settings
         for key, path in self._reserved.items():
             if (value := follow(message, path) if "." in path else message.get(path)) is not None:
                 try:
                     self._add_reserved(document, key, value, path)
+                except Doubtful:
+                    raise
                 except Rejected as error:
                     cure = f"; if it means something else here, give --{key}-field none"
                     raise Rejected(error.reason, f"{error}{cure}") from None
@@ -236,15 +213,32 @@ class Parser:
         if (vector := settings.vector_field) is not None:
             document.vector = read_vector(follow(message, vector), vector)
         if (allow := settings.allow_field) is not None:
-            document.allow = self._labels.read(follow(message, allow), allow)
-        if not document.has_content and document.labels is None:
-            raise self.no_content(message)
+            document.allow = self._allowed.read(_or_none(follow(message, allow)), allow) or []
+        if not document.has_content:
+            if document.labels is None:
+                raise self.no_content(message)
+            if document.id is None:
+                cure = "or for a late label its id with --id-field, which may be '$key'"
+                raise NoId("no_content", f"{self.no_content(message)}, {cure}")
+        if document.labels and self._doubts_answers and message.get("answer") in _UNACCEPTED:
+            problem = f"the answer is {quoted(message['answer'])}, so these labels may be wrong"
+            cure = "For Prodigy's exports, give --where \"answer == 'accept'\""
+            doubt(settings, "answers", problem, cure)
 
     def _add_reserved(self, document: Document, key: str, value: Json, path: str) -> None:
+        if key in self._unnamed and value:
+            if key == "accept" and type(value) is str and _MEDIA_TYPE.match(value):
+                return
+            if self._may_be_own(document, key, value):
+                problem = f"the key {quoted(key)} would be learned from, and holds {quoted(value)}"
+                cure = (
+                    f"Give --{key}-field none to pass it over, or --{key}-field {key} to learn it"
+                )
+                doubt(self.settings, "keys", problem, cure)
         if key == "explain":
             document.explain = value is True
         elif key == "features":
-            document.features = metadata.features(value, path, self._settings.limit_features)
+            document.features = metadata.features(value, path, self.settings.limit_features)
         elif labels := self._labels.read(value, path):
             if document.labels is None:
                 document.labels, document.complete = [], False
@@ -254,6 +248,22 @@ class Parser:
                 raise Rejected("bad_labels", f"{quoted(min(both))} is both accepted and rejected")
             else:
                 document.rejected = labels
+
+    def _may_be_own(self, document: Document, key: str, value: Json) -> bool:
+        """Whether an event may mean something of its own by a key that no flag has named."""
+        if key in ("features", "explain"):
+            return key == "features" and self._own_schema
+        named = [str(each) for each in items(value)]
+        if any(map(_MEDIA_TYPE.match, named)):
+            return True
+        if not document.has_content:  # a late label has nothing else to say
+            return False
+        contradicts = key == "accept" and document.labels and not {*named} <= {*document.labels}
+        return bool(self._own_schema or type(value) is not list or contradicts)
+
+
+def _or_none(value: Json) -> Json:
+    return None if type(value) is str and not value.strip() else value
 
 
 def _why_not_json(raw: bytes, error: orjson.JSONDecodeError) -> str:

@@ -35,6 +35,7 @@ class StoredPosition(TypedDict, total=False):
     adopted: list[Adoption]
     erasure: Erasure | None
     activity: dict[str, Any]
+    inputs: dict[str, str]
     digest: str  # of the model, in a daemon's snapshot
 
 
@@ -65,6 +66,7 @@ class Position:
     adopted: list[Adoption] = field(default_factory=list)
     erasure: Erasure | None = None
     activity: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: StoredPosition) -> Self:
@@ -93,6 +95,7 @@ class Position:
             adopted=self.adopted,
             erasure=self.erasure,
             activity=self.activity,
+            inputs=self.inputs,
             **content,
         )
 
@@ -131,6 +134,7 @@ class Position:
             record.adopted,
             record.erasure,
             record.activity,
+            record.inputs,
         )
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
-from stream_learner.formats.values import MAX_NAME
-
 if TYPE_CHECKING:
     from confluent_kafka import KafkaError
 
@@ -26,14 +24,8 @@ class KafkaRecord(Protocol):
     def __len__(self) -> int: ...  # of the value
 
 
-def fallback_id(record: KafkaRecord) -> str:
-    """The id of a document that has none: its record's key if that is text, else its position."""
-    key = record.key()
-    if key and len(key) <= MAX_NAME:
-        try:
-            return key.decode()
-        except UnicodeDecodeError:
-            pass
+def position_id(record: KafkaRecord) -> str:
+    """The id of a document that has none."""
     return f"{record.topic()}:{record.partition()}:{record.offset()}"
 
 

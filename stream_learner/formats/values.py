@@ -8,6 +8,8 @@ from stream_learner.formats.json_types import Json, JsonObject
 
 #: Of a label, an id or a category, in characters.
 MAX_NAME = 1024
+#: They are no part of a label that starts or ends with them.
+SPACES = " \t\n\r\f\v"
 #: What databases, spreadsheets and pandas write for a missing value.
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-"})
 #: The only key of what stands in for a Python value that JSON cannot hold. Its value is the type.
@@ -24,7 +26,7 @@ def follow(value: Json, path: str) -> Json:
     if type(value) is not list:
         return None
     found = (follow(item, path) for item in value if type(item) is dict)
-    # An empty list stays one: it means "labelled, and none applies".
+    # An empty list stays one, as `--empty-labels` says what that means.
     return [item for each in found for item in items(each)] or (None if value else [])
 
 

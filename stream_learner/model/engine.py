@@ -66,7 +66,7 @@ class Engine:
         self.aliases: upkeep.Aliases = dict(header["aliases"])
         self._evictions: int = header["evictions"]
         self._workspace = Workspace()
-        self._groups = GroupRuns(self.vocabulary)
+        self._groups = GroupRuns(self.vocabulary, self.aliases)
         self._prepared: WeakKeyDictionary[Columns, tuple[ModelSettings, Batch]] = (
             WeakKeyDictionary()
         )
@@ -130,7 +130,7 @@ class Engine:
             settings, batch = self._prepared.pop(documents, (None, None))
             if batch and settings is self.settings:
                 return batch
-        self._groups = self._groups.current(self.vocabulary)
+        self._groups = self._groups.current(self.vocabulary, self.aliases)
         return make_batch(self.with_current_names(documents), self.settings, self._groups)
 
     def prepare_ahead(self, documents: Sequence[Document]) -> None:
@@ -151,12 +151,25 @@ class Engine:
 
         `depth` keeps that many ranked labels for scoring; messages still show `top_k`.
         """
+        if isinstance(documents, Batch | Columns) or not self.vocabulary.groups():
+            return self._process(documents, depth, teach)
+        self._groups = self._groups.current(self.vocabulary, self.aliases)
+        return concatenated(
+            [
+                self._process(documents[part], depth, None if teach is None else teach[part])
+                for part in self._groups.parts(
+                    self.state, self.with_current_names(documents), teach
+                )
+            ]
+        )
+
+    def _process(self, documents: Documents, depth: int, teach: Array | None) -> Predictions:
         if not isinstance(documents, Batch) and (first := self._first_vector(documents, teach)):
             row, size = first
             early, late = (None, None) if teach is None else np.split(teach, [row])
-            before = self.process(documents[:row], depth=depth, teach=early)
+            before = self._process(documents[:row], depth, early)
             self.reconfigure({"vector_size": size})
-            return concatenated([before, self.process(documents[row:], depth=depth, teach=late)])
+            return concatenated([before, self._process(documents[row:], depth, late)])
         batch = self.prepare(documents)
         if teach is not None and not teach.all():
             batch = batch._replace(documents=batch.documents.copy())

@@ -24,6 +24,7 @@ _SPAN = np.dtype(
 )
 _EACH = BYTES_PER_NAME + _SPAN.itemsize
 _FINGERPRINT = f"{UNLEARNED}vocabulary"
+_TAUGHT = "vocabulary.taught"
 _Texts = tuple[str, ...]
 _REST = msgspec.msgpack.Decoder(tuple[_Texts, str, _Texts, _Texts])
 _AT_ONCE = 4096
@@ -44,6 +45,12 @@ class Vocabulary:
         self._used = self._live = len(self._heap)
         #: Of the last vocabulary given at a start, so that the same one is not applied again.
         self.fingerprint = saved.get(_FINGERPRINT, np.zeros(0, byte)).tobytes().decode()
+        #: Pairs of a group and a label that examples have added to it, oldest first.
+        self.taught: dict[tuple[str, str], None] = {}
+        if _TAUGHT in saved:
+            self.taught = dict.fromkeys(
+                map(tuple, msgspec.msgpack.decode(saved[_TAUGHT].tobytes()))
+            )
         #: It rises with every change, for those who keep something that they derived.
         self.changes = 0
         self._changed()
@@ -97,15 +104,20 @@ class Vocabulary:
         return [each for each in self._each(self._having("parents")) if label in each.parents]
 
     def labels_in(self, group: str) -> list[str]:
+        """Those that are defined to be."""
+        if (rows := self.groups().get(group)) is None:
+            return []
+        return names.decode(*names.spell(self._labels, rows))
+
+    def groups(self) -> Mapping[str, Array]:
+        """The rows of each."""
         if self._members is None:
             rows, members = self._having("groups"), defaultdict(list)
             for row, definition in zip(rows.tolist(), self._each(rows), strict=True):
                 for name in definition.groups:
                     members[name].append(row)
             self._members = {name: np.array(each, np.int32) for name, each in members.items()}
-        if group not in self._members:
-            return []
-        return names.decode(*names.spell(self._labels, self._members[group]))
+        return self._members
 
     def put(self, definitions: Sequence[Definition]) -> None:
         """Adds or replaces them. No label may come twice."""
@@ -154,6 +166,8 @@ class Vocabulary:
             spans, records = self._packed_heap()
             parts = {"labels": entries, "text": text, "spans": spans, "records": records}
             arrays = {f"vocabulary.{name}": array for name, array in parts.items()}
+        if self.taught:
+            arrays[_TAUGHT] = np.frombuffer(msgspec.msgpack.encode([*self.taught]), np.uint8)
         if self.fingerprint:
             arrays[_FINGERPRINT] = np.frombuffer(self.fingerprint.encode(), np.uint8)
         return arrays

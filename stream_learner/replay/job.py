@@ -5,7 +5,7 @@ Whatever can be refused is refused before the first document, and not after an h
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 import orjson
 
-from stream_learner.errors import Failure, UsageError, needs_extra
+from stream_learner.errors import Failure, UsageError, naming, needs_extra
 from stream_learner.formats.decoder import Decoder
 from stream_learner.formats.position import StoredPosition
 from stream_learner.learners.registry import DEFAULT_LEARNER
@@ -42,10 +42,6 @@ from stream_learner.sources.shuffled import ShuffledSource
 from stream_learner.sources.vocabulary import vocabulary_of
 
 _STANDARD = "-"
-_HELD_OUT_FOR_EVER = (
-    "warning: the saved model lacks the held-out examples, and its position is past them, so "
-    "--resume will never learn them; for a model to deploy, replay again without --holdout"
-)
 
 
 @dataclass(frozen=True)
@@ -84,10 +80,10 @@ class Job:
                 results, plan = self._compute(plan, progress)
                 self._write_files(results, plan, progress)
                 if self.suspects:
-                    write_suspects(Path(self.suspects), find_suspects(plan, progress))
+                    suspects = find_suspects(plan, progress)
+                    with naming(self.suspects):
+                        write_suspects(Path(self.suspects), suspects)
         self._print(results)
-        if self.save and self.protocol.holdout and any(map(is_topic, self.sources)):
-            print(_HELD_OUT_FOR_EVER, file=sys.stderr)
         if (self.test or self.protocol.holdout) and results[0].test is None:
             self._nothing_tested(plan)
 
@@ -162,10 +158,11 @@ class Job:
             model = {"learner": image.header["settings"]["learner"], **model}
 
         decoder = open_decoder([*self.sources, *self.test], self.inputs, self.topics, self.registry)
+        joining = self.join.join_window > 0
         field = self.output.enrich if self.predictions else None
 
         def opened(names: Sequence[str], after: StoredPosition | None = None) -> list[Source]:
-            each = partial(open_source, reread=reread, scan=not field, after=after)
+            each = partial(open_source, reread=reread, scan=not field, after=after, joining=joining)
             found = [stack.enter_context(each(n, decoder, self.files, self.kafka)) for n in names]
             if not any(map(is_topic, names)):
                 return found
@@ -175,7 +172,7 @@ class Job:
 
         sources = opened(self.sources, None if protocol.frozen else position)
         if protocol.shuffle and sources:
-            sources = [ShuffledSource(sources, protocol.shuffle_seed, self.join.join_window > 0)]
+            sources = [ShuffledSource(sources, protocol.shuffle_seed, joining)]
         return Plan(
             sources=sources,
             tests=opened(self.test),
@@ -215,8 +212,13 @@ class Job:
         elif self.predictions == _STANDARD:
             yield sys.stdout.buffer
         else:
-            with Path(self.predictions).open("wb") as file:
+            with naming(self.predictions):
+                file = Path(self.predictions).open("wb")  # noqa: SIM115
+            try:
                 yield file
+            finally:
+                with suppress(OSError):  # each write was flushed, and has told of its own failure
+                    file.close()
 
     def _write_files(self, results: Sequence[Result], plan: Plan, progress: Progress) -> None:
         best = results[0]
@@ -227,7 +229,8 @@ class Job:
         vocabulary = self.vocabulary.model_dump(mode="json", exclude_defaults=True)
         config = config_text(best.settings | ceiling | vocabulary, self.inputs, self.topics)
         if self.write_config:
-            Path(self.write_config).write_text(config, "utf-8")
+            with naming(self.write_config):
+                Path(self.write_config).write_text(config, "utf-8")
         if not (self.report or self.per_label):
             return
         if best.breakdown is None:
@@ -235,12 +238,15 @@ class Job:
                 "no new document has a full list of labels, so there is nothing to report"
             )
         if self.per_label:
-            write_label_csv(Path(self.per_label), best.breakdown.labels, best.shown_names)
+            with naming(self.per_label):
+                write_label_csv(Path(self.per_label), best.breakdown.labels, best.shown_names)
         if self.report:
             progress.begin("Drawing the report")
             from stream_learner.replay.output.html.page import render
 
-            Path(self.report).write_text(render(results, plan, config), "utf-8")
+            page = render(results, plan, config)
+            with naming(self.report):
+                Path(self.report).write_text(page, "utf-8")
 
     def _print(self, results: Sequence[Result]) -> None:
         if self.json:
@@ -251,7 +257,9 @@ class Job:
         elif self.predictions != _STANDARD:
             print_results(results, self.protocol.rank_by)
             if self.save:
-                print(f"The model is saved in {printable(self.save)}.")
+                whole = self.protocol.holdout and any(map(is_topic, self.sources))
+                taught = ", having learned the held-out examples after the test" if whole else ""
+                print(f"The model is saved in {printable(self.save)}{taught}.")
 
     def _nothing_tested(self, plan: Plan) -> None:
         """Comes last, so that a mistake in the test does not cost the model."""

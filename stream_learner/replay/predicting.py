@@ -17,6 +17,7 @@ from typing import BinaryIO
 from stream_learner.amounts import counted
 from stream_learner.documents.columns import fully_labelled, ids_of, names_a_label
 from stream_learner.documents.predictions import Predictions
+from stream_learner.errors import naming
 from stream_learner.formats import encoder
 from stream_learner.model.engine import Engine
 from stream_learner.pipeline.steps import Use
@@ -58,8 +59,9 @@ class Receiver:
     def take(self, engine: Engine, turn: Turn, predictions: Predictions, lines: bytes) -> None:
         """One call at a time, in input order."""
         if self.output:
-            self.output.write(lines)
-            self.output.flush()
+            with naming(str(getattr(self.output, "name", "the predictions"))):
+                self.output.write(lines)
+                self.output.flush()
         if self.scorer is None:
             return
         documents = turn.step.documents

@@ -8,7 +8,7 @@ import gc
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import BinaryIO
 
@@ -111,12 +111,12 @@ class Replay:
             ]
         self._progress.begin("Saving" if save else "Finishing")
         log = self._rejection_log
-        return Result(
+        result = Result(
             settings=self.engine.settings.model_dump(mode="json"),
             learned=self.engine.learned,
             rejected=log.count,
             passed_over=log.passed_over,
-            digest=self._digest_and_save(save),
+            digest="",
             passes=passes,
             index=self.engine.sizes()._asdict(),
             conditions=self.engine.conditions().with_input(log.count, log.read),
@@ -131,6 +131,20 @@ class Replay:
             test_breakdown=self._test_breakdown,
             shown_names=self._shown_names(),
         )
+        if save is not None:
+            self._learn_held_out()
+        return replace(result, learned=self.engine.learned, digest=self._digest_and_save(save))
+
+    def _learn_held_out(self) -> None:
+        """A model goes on from the end of its topics, so it would never meet these again."""
+        protocol, log = self._protocol, _silent_log()
+        has_position = any(source.position() for source in self._plan.sources)
+        if protocol.holdout and has_position and not protocol.frozen:
+            whole = self._reread()
+            turns = stages.split(whole, protocol.holdout, protocol.holdout_seed, held_out=True)
+            for turn in self._fitting(turns, log, learning=True):
+                if turn.step.documents:
+                    learn(self.engine, turn.step)
 
     def _shown_names(self) -> dict[str, str] | None:
         breakdown = self._test_breakdown or self._progressive_breakdown

@@ -1,6 +1,6 @@
 """Where a message keeps its parts, and how large it may be."""
 
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
@@ -14,6 +14,14 @@ RESERVED = ("accept", "reject", "features", "explain")
 METADATA_FIELDS = ("category_field", "number_field", "weight_field", "vector_field", "allow_field")
 #: The settings that hold paths.
 FIELDS = (*(f"{part}_field" for part in ("text", "labels", "id", *RESERVED)), *METADATA_FIELDS)
+
+#: The kinds of doubtful input. `formats/doubts.py` has the rule.
+Doubt = Literal[
+    "markers", "vectors", "separators", "spelling", "paths", "answers", "keys", "fields", "where"
+]
+DOUBTS: tuple[Doubt, ...] = get_args(Doubt)
+#: Those that matter only where labels are learned or scored.
+LABEL_DOUBTS: tuple[Doubt, ...] = ("markers", "vectors", "separators", "paths", "answers")
 
 
 def _typed_tab(value: str) -> str:
@@ -48,7 +56,8 @@ class InputSettings(Settings):
     id_field: Paths = Field(
         ("id",),
         min_length=1,
-        description="Dotted path of the document's id. If repeated, the last one that matches.",
+        description="Dotted path of the document's id, or '$key' for its record's key. "
+        "If repeated, the last one that matches.",
     )
     category_field: Paths = Field(
         (), description="Dotted path of a category to learn from, such as a language."
@@ -63,7 +72,9 @@ class InputSettings(Settings):
         None, description="Dotted path of your own embedding of the document: a list of numbers."
     )
     allow_field: Path | None = Field(
-        None, description="Dotted path of the labels or groups to which the answer is confined."
+        None,
+        description="Dotted path of the labels or groups to which the answer is confined. "
+        "A document without it gets no label.",
     )
     accept_field: Path = Field(
         "accept", description="Dotted path of some labels that apply, or 'none'."
@@ -87,13 +98,24 @@ class InputSettings(Settings):
     )
     label_separator: Separator | None = Field(
         None,
-        description="What stands between the labels in a table's cell, or with --split-labels in "
-        "a string; 'none' for one label each. By default whichever of , ; | is used.",
+        description="What stands between the labels in a table's cell, or in a record's string; "
+        "'none' for one label each. By default whichever of , ; | is used.",
     )
     label_columns: Paths = Field(
         (),
         description="Labels as A,B,C: each has a 0/1 column of that name, "
         "or --labels-field holds a 0/1 vector in that order.",
+    )
+    empty_labels: Literal["unlabelled", "none"] = Field(
+        "unlabelled",
+        description="What an empty list of labels means: not labelled yet, or that none applies.",
+    )
+    missing_label: Paths = Field(
+        (), description="A value that stands for a missing label, such as NA."
+    )
+    as_is: tuple[Doubt, ...] = Field(
+        (),
+        description="A kind of doubtful input to take as it stands. The refusal names the kind.",
     )
     limit_bytes: Bytes = Field(
         8 * 2**20, ge=1, title="Limits on a record", description="Reject a larger record."
@@ -113,6 +135,11 @@ class InputSettings(Settings):
             raise ValueError("name each label once, as in tea,coffee")
         return names
 
+    @field_validator("as_is", mode="before")
+    @classmethod
+    def _one_or_more(cls, kinds: object) -> object:
+        return _listed(kinds)
+
     @field_validator("where")
     @classmethod
     def _can_be_evaluated(cls, condition: str | None) -> str | None:
@@ -120,6 +147,20 @@ class InputSettings(Settings):
             return None
         _where_keys(condition)
         return condition
+
+    @property
+    def splits(self) -> bool:
+        """Whether a record's string of labels is read as a table's cell."""
+        return self.split_labels or self.label_separator not in (None, NONE)
+
+    def taking(self, *kinds: Doubt) -> "InputSettings":
+        """The same, with these kinds of doubt settled too."""
+        return self.model_copy(update={"as_is": (*self.as_is, *kinds)})
+
+    def for_answers(self) -> "InputSettings":
+        """For documents that are only answered: no doubt about their labels matters."""
+        unread = {"accept_field": NONE, "reject_field": NONE}
+        return self.taking(*LABEL_DOUBTS).model_copy(update=unread)
 
     def paths(self) -> dict[str, tuple[str, ...]]:
         """For each setting of FIELDS, the paths that are read."""
@@ -147,10 +188,10 @@ class InputSettings(Settings):
         return any(key in (path, path.partition(".")[0]) for path in self.all_paths())
 
     def with_default_fields(self) -> "InputSettings":
-        """For messages that this program wrote itself, in which metadata keeps its paths."""
+        """For messages that this program wrote of documents; metadata keeps its paths."""
         kept = ("limit_", *METADATA_FIELDS)
         names = {name for name in InputSettings.model_fields if name.startswith(kept)}
-        return InputSettings(**self.model_dump(include=names))
+        return InputSettings(**self.model_dump(include=names), as_is=DOUBTS)
 
 
 def _where_keys(condition: str | None) -> list[str]:

@@ -29,7 +29,7 @@ class FileSettings(Settings):
         description="Character between the columns of a table. By default the header shows it.",
     )
     sheet: str | None = Field(
-        None, description="Sheet of an Excel workbook. By default the first with the text column."
+        None, description="Sheet of an Excel workbook. By default the one with the text column."
     )
 
     @field_validator("encoding")

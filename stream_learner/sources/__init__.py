@@ -39,6 +39,7 @@ def open_decoder(
     inputs: InputSettings,
     topics: Mapping[str, InputSettings],
     registry: RegistrySettings,
+    learning: bool = True,
 ) -> Decoder:
     """The decoder for these sources. Warns of settings that none of them would use."""
     addresses = list(filter(is_topic, names))
@@ -49,7 +50,8 @@ def open_decoder(
         read = [parse_address(address).topic for address in addresses]
     elif registry.schema_registry:
         print("--schema-registry is not used: no source is a topic", file=sys.stderr)
-    decoder = Decoder(inputs, topics, open_registry(registry) if addresses else None)
+    schemas = open_registry(registry) if addresses else None
+    decoder = Decoder(inputs, topics, schemas, only_answered=() if learning else read)
     for warning in decoder.unused_settings(read):
         print(warning, file=sys.stderr)
     return decoder
@@ -65,21 +67,25 @@ def open_source(
     reread: bool = False,
     scan: bool = False,
     after: StoredPosition | None = None,
+    joining: bool = False,
 ) -> Iterator[Source]:
     """Opens a path, `-` for standard input, or `kafka://HOST:PORT/TOPIC`.
 
     With `reread`, a pipe is first copied to a temporary file, so that it too can be read again.
     With `scan`, JSON goes to the scanner, and batches may keep no `messages`.
     `after` is a saved model's position: a topic that the model has read goes on from there.
+    With `joining`, a document's labels may come in a later record.
     """
     if is_topic(name):
         from stream_learner.sources.topics import open_topic
 
-        yield open_topic(name, decoder, kafka or KafkaAccess(), after or {}, files.learning)
+        yield open_topic(
+            name, decoder, kafka or KafkaAccess(), after or {}, files.learning, joining
+        )
         return
     with spooled(name, reread) as path:
         title = "standard input" if name == STANDARD_INPUT else name
-        yield FileSource(title, path, decoder, files, scan)
+        yield FileSource(title, path, decoder, files, scan, joining)
 
 
 def raw_records(

@@ -53,7 +53,7 @@ class ExcelReader:
         listed = ", ".join(quoted(title, 40) for title in titles[:20])
         if chosen is not None and chosen not in (sheet.title for sheet in book.worksheets):
             raise Failure(f"{self._name} has no sheet {quoted(chosen)}, only {listed}")
-        first = ""
+        first, tables = "", {}
         for title in titles if chosen is None else [chosen]:
             rows = self._cells(book, title)
             top = list(islice(rows, MOST_TITLE_LINES))
@@ -68,15 +68,18 @@ class ExcelReader:
                     continue
                 line = next((at for at in named if sum(map(bool, top[at])) > 1), named[0])
                 names = top[line]
-            if chosen is None and len(titles) > 1:
-                self._note(
-                    f"of the sheets {listed}, {quoted(title)} is read; --sheet names another"
-                )
-            if note := header_note(line, has_title=line != filled[0]):
-                self._note(note)
             start = 0 if line is None else line + 1
-            return self._messages(names, enumerate(chain(top[start:], rows), start + 1), line)
-        raise Failure(no_header(self._name, first, self._inputs))
+            note = header_note(line, has_title=line != filled[0])
+            tables[title] = note, names, enumerate(chain(top[start:], rows), start + 1), line
+        if not tables:
+            raise Failure(no_header(self._name, first, self._inputs))
+        if len(tables) > 1:
+            rivals = ", ".join(quoted(title, 40) for title in list(tables)[:20])
+            raise Failure(f"{self._name} has documents in {rivals}; say which with --sheet")
+        ((note, names, numbered, line),) = tables.values()
+        if note:
+            self._note(note)
+        return self._messages(names, numbered, line)
 
     def _messages(
         self, names: list[str], rows: Iterator[tuple[int, list[str]]], header: int | None

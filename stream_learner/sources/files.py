@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -17,9 +18,13 @@ from xopen import xopen
 from stream_learner.documents.document import Document
 from stream_learner.errors import Failure, Rejected, UsageError, quoted
 from stream_learner.formats.decoder import Decoder
+from stream_learner.formats.doubts import Doubtful
+from stream_learner.formats.json_types import Json
 from stream_learner.formats.parser import Parser, PassedOver
 from stream_learner.formats.position import StoredPosition
+from stream_learner.formats.survey import Survey
 from stream_learner.settings.base import flag
+from stream_learner.settings.input import NONE, InputSettings
 from stream_learner.settings.sources import FileSettings, Format
 from stream_learner.sources import line_formats
 from stream_learner.sources.block import Block, Payload, Rejection, not_empty, place
@@ -75,10 +80,10 @@ class FileSource:
     decoder: Decoder
     files: FileSettings
     scan: bool = False
+    joining: bool = False
 
     def __post_init__(self) -> None:
-        # Each reading has a parser of its own, so that its warnings are about this file.
-        self._parser = self.decoder.parser
+        self._read_with(self.decoder.settings)
 
     def position(self) -> StoredPosition:
         return {}
@@ -87,15 +92,10 @@ class FileSource:
         return not_empty(self.name, self._batches())
 
     def no_labels(self) -> str:
-        return self._parser.no_labels(self.name)
+        return self._survey.no_labels(self.name)
 
     def _batches(self) -> Iterator[Block]:
         notes: list[str] = []
-
-        def taken_notes(ended: bool) -> list[str]:
-            found = [*notes, *self._parser.take_warnings(ended, learning=self.files.learning)]
-            notes.clear()
-            return [f"{self.name}: {note}" for note in found]
 
         with _open(self.path) as raw:
             status = os.fstat(raw.fileno())
@@ -106,10 +106,23 @@ class FileSource:
             ):
                 if batch.progress is None and size:
                     batch.progress = min(1.0, raw.tell() / size)
-                batch.notes = taken_notes(ended=False)
+                batch.notes = [f"{self.name}: {note}" for note in notes]
+                notes.clear()
                 yield batch
-        if last := taken_notes(ended=True):
-            yield Block(self.name, notes=last)
+        self._judge(ended=True)
+        if notes:
+            yield Block(self.name, notes=[f"{self.name}: {note}" for note in notes])
+
+    def _read_with(self, inputs: InputSettings, in_table: bool = False) -> None:
+        learning = self.files.learning
+        self._parser = Parser(inputs if learning else inputs.for_answers(), in_table=in_table)
+        self._survey = Survey(self._parser, learning=learning, joining=self.joining)
+
+    def _judge(self, ended: bool = False) -> None:
+        try:
+            self._survey.judge(ended=ended)
+        except Doubtful as error:
+            raise Failure(f"{self.name}: {error}") from None
 
     def _binary(self, form: Format, file: BinaryIO, note: Note) -> Iterator[Block]:
         inputs, whole = self.decoder.settings, not self.scan
@@ -122,7 +135,7 @@ class FileSource:
             else:
                 inputs = for_text_table(inputs)
                 records = ExcelReader(self.name, inputs, note, whole).read(file, self.files.sheet)
-            self._parser = Parser(inputs, in_table=True)
+            self._read_with(inputs, in_table=True)
             yield from map(self._validated, records)
 
     def _text(self, raw: BinaryIO, note: Note) -> Iterator[Block]:
@@ -133,14 +146,14 @@ class FileSource:
             form = detect("".join(decoded([head])), self.name, inputs, self.files)
             pieces = chain([head], rest)
             blocks = split_lines(pieces, inputs.limit_bytes)
-            self._parser = Parser(inputs)
+            self._read_with(inputs)
             if form == "jsonl":
                 records = line_formats.json_lines(blocks)
             elif form == "json":
                 records = JsonValues(self.name, inputs.limit_bytes).read(decoded(pieces))
             elif form in ("csv", "tsv"):
                 inputs = for_text_table(inputs)
-                self._parser = Parser(inputs, in_table=True)
+                self._read_with(inputs, in_table=True)
                 reader = TableReader(self.name, inputs, note, whole=not self.scan)
                 records = reader.read(blocks, self.files.delimiter)
             else:  # these have no names for their parts, and their readers write the default ones
@@ -148,7 +161,10 @@ class FileSource:
                 for name in "text_field", "labels_field", "id_field", "label_columns":
                     if form != "text" and getattr(inputs, name) != getattr(own, name):
                         note(f"{flag(name)} has no effect, as the format {form} names no fields")
-                self._parser = Parser(own.model_copy(update={"where": inputs.where}))
+                kept = inputs.model_dump(include={"where", "missing_label", "as_is"})
+                # In LIBSVM labels are numbers, and a line without any says that none applies.
+                own = own.model_copy(update=kept | {"empty_labels": NONE})
+                self._read_with(own.taking("fields", "vectors"))
                 records = self._plain_lines(form, blocks, note)
             yield from map(self._validated, records)
 
@@ -166,6 +182,22 @@ class FileSource:
         return line_formats.each_line(blocks, line_formats.fasttext)
 
     def _validated(self, records: Records) -> Block:
+        surveying = self._survey.open
+        for message in records.messages:
+            if not self._survey.open:
+                break
+            self._survey.see(partial(self._loaded, message))
+        block = self._block(records)
+        if surveying:
+            self._judge()
+        return block
+
+    def _loaded(self, message: Payload | Rejected) -> Json:
+        if isinstance(message, Rejected):
+            raise message
+        return self._parser.load(message) if isinstance(message, bytes) else message
+
+    def _block(self, records: Records) -> Block:
         first = records.first_position
         positions = records.numbers if first is None else range(first, first + len(records.numbers))
         if self.scan and (columns := self._parser.scan(records.messages)):
@@ -191,10 +223,10 @@ class FileSource:
                     error = _bad_byte(message) or error
                 name = self.name if first is None else f"{self.name}, document {position}"
                 where = place(name, None, number)
+                if isinstance(error, Doubtful):
+                    raise Failure(f"{where}: {error}") from None
                 block.rejections.append(Rejection(where, error.with_traceback(None)))
                 continue
-            except Failure as doubt:  # the rest of a table cannot be read without a setting
-                raise Failure(f"{place(self.name, None, number)}: {doubt}") from None
             if document.id is None:
                 document.id = position
             documents.append(document)

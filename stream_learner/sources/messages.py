@@ -14,6 +14,9 @@ from stream_learner.formats.values import follow
 from stream_learner.settings.input import InputSettings
 from stream_learner.sources.block import Block
 
+#: Marks with none set say that no label applies, whatever `--empty-labels` the reader has.
+_NONE_APPLIES = {"none": False}
+
 
 class Messages:
     """JSON goes as it was written, so that a topic gets the user's own schema. Other formats go
@@ -56,6 +59,7 @@ class Messages:
 def default_message(document: Document, inputs: InputSettings) -> bytes:
     """What `inputs.with_default_fields()` reads as this document."""
     vector = document.vector and memoryview(document.vector).cast("b").tolist()
+    labels = _NONE_APPLIES if document.labels == [] and document.complete else document.labels
     message = {
         **(document.categories or {}),
         **(document.numbers or {}),
@@ -65,7 +69,7 @@ def default_message(document: Document, inputs: InputSettings) -> bytes:
         "id": document.id,
         "text": document.text,
         "features": document.features,
-        "labels" if document.complete else "accept": document.labels,
+        "labels" if document.complete else "accept": labels,
         "reject": document.rejected or None,
         "explain": document.explain or None,
     }
@@ -80,7 +84,7 @@ def _remove(value: Json, path: str) -> None:
     elif isinstance(value, dict):
         head, _, rest = path.partition(".")
         value.pop(path, None)
-        if rest and value.get(head) == []:  # would read as "labelled, and none applies"
+        if rest and value.get(head) == []:  # could read as "none applies"
             del value[head]
         elif rest:
             _remove(value.get(head), rest)

@@ -1,14 +1,17 @@
 """Ranges of topics as a source of documents, read as the daemon would read them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from stream_learner.documents.document import Document
 from stream_learner.errors import Failure, Rejected
 from stream_learner.formats.decoder import Decoder
+from stream_learner.formats.doubts import Doubtful
 from stream_learner.formats.parser import PassedOver
 from stream_learner.formats.position import Position, StoredPosition
 from stream_learner.formats.record import KafkaRecord
+from stream_learner.formats.survey import Survey
 from stream_learner.kafka.positions import same_topic
 from stream_learner.kafka.ranges import Range, find_range, parse_address, read_ranges, record_time
 from stream_learner.settings.kafka import KafkaAccess
@@ -25,7 +28,12 @@ from stream_learner.sources.journal import JournalSource, holds_journal
 
 
 def open_topic(
-    name: str, decoder: Decoder, kafka: KafkaAccess, after: StoredPosition, learning: bool
+    name: str,
+    decoder: Decoder,
+    kafka: KafkaAccess,
+    after: StoredPosition,
+    learning: bool,
+    joining: bool,
 ) -> Source:
     address = parse_address(name)
     span = find_range(address, kafka)
@@ -34,13 +42,13 @@ def open_topic(
         return JournalSource.after(name, span, saved if after else None)
     read = {number: end for (topic, number), end in saved.offsets.items() if topic == span.topic}
     if not read or address.start is not None:
-        return TopicSource(name, [span], decoder, learning)
+        return TopicSource(name, [span], decoder, learning, joining)
     if not same_topic(saved, span.topic, span.layout):
         raise Failure(
             f"the model read another topic named {span.topic}: it was made again, or this is "
             "another cluster. Add ?from=earliest to read this one from its start"
         )
-    return TopicSource(name, [span.continued(read)], decoder, learning, continues=True)
+    return TopicSource(name, [span.continued(read)], decoder, learning, joining, continues=True)
 
 
 def merged(sources: Sequence[Source]) -> list[Source]:
@@ -63,8 +71,10 @@ class TopicSource:
     name: str
     spans: list[Range]
     decoder: Decoder
-    learning: bool  # else a lack of labels is not worth a warning
+    learning: bool
+    joining: bool
     continues: bool = False
+    _surveys: dict[str, Survey] = field(default_factory=dict, init=False)
 
     def takes(self, other: "TopicSource") -> bool:
         """Two ranges of one topic are read one after the other."""
@@ -81,9 +91,8 @@ class TopicSource:
         }
 
     def no_labels(self) -> str:
-        parsers = [self.decoder.topic(span.topic).parser for span in self.spans]
-        parser = next((each for each in parsers if each.only_late_labels), parsers[-1])
-        return parser.no_labels(self.name)
+        surveys = [self._survey(span.topic) for span in self.spans]
+        return next((each for each in surveys if each.late), surveys[-1]).no_labels(self.name)
 
     def batches(self) -> Iterator[Block]:
         if not self.continues:
@@ -96,14 +105,36 @@ class TopicSource:
     def _batches(self) -> Iterator[Block]:
         reached = {(s.topic, n): start for s in self.spans for n, start in s.starts.items()}
         first, last = sum(reached.values()), sum(sum(s.ends.values()) for s in self.spans)
+        self._surveys = {}
         for records in _bounded(read_ranges(self.spans)):
             block = _validated(self.name, records, self.decoder)
             reached.update(((r.topic(), r.partition()), r.offset() + 1) for r in records)
             block.progress = (sum(reached.values()) - first) / max(last - first, 1)
-            block.notes = self.decoder.take_warnings(learning=self.learning)
+            self._look_at(records)
             yield block
-        if notes := self.decoder.take_warnings(ended=True, learning=self.learning):
-            yield Block(self.name, notes=notes, progress=1.0)
+        for topic in self._surveys:
+            self._judge(topic, ended=not self.continues)
+
+    def _survey(self, topic: str) -> Survey:
+        if topic not in self._surveys:
+            parser = self.decoder.topic(topic).parser
+            self._surveys[topic] = Survey(parser, learning=self.learning, joining=self.joining)
+        return self._surveys[topic]
+
+    def _look_at(self, records: list[KafkaRecord]) -> None:
+        for topic in (span.topic for span in self.spans):
+            survey, message = self._survey(topic), self.decoder.topic(topic).message
+            if survey.open:
+                for record in records:
+                    if record.topic() == topic and survey.open:
+                        survey.see(partial(message, record))
+                self._judge(topic)
+
+    def _judge(self, topic: str, ended: bool = False) -> None:
+        try:
+            self._surveys[topic].judge(ended=ended)
+        except Doubtful as error:
+            raise Failure(f"{topic}: {error}") from None
 
 
 def _bounded(records: Iterator[KafkaRecord]) -> Iterator[list[KafkaRecord]]:
@@ -131,6 +162,8 @@ def _validated(name: str, records: list[KafkaRecord], decoder: Decoder) -> Block
             continue
         except Rejected as error:
             where = place(name, (record.topic(), record.partition()), record.offset())
+            if isinstance(error, Doubtful):
+                raise Failure(f"{where}: {error}") from None
             batch.rejections.append(Rejection(where, error.with_traceback(None)))
             continue
         documents.append(document)

@@ -121,12 +121,6 @@ def test_what_where_passes_over_keeps_its_place():
     assert (answers[0], answers[1]["id"], model.learned) == (None, "a1", 1)
 
 
-def test_warnings_point_at_the_callers_line():
-    with pytest.warns(UserWarning, match="--split-labels") as caught:
-        Model().learn_one({"text": "x", "labels": "tea,hot"})
-    assert caught[0].filename == __file__
-
-
 def test_no_optional_library_is_imported_and_a_missing_one_is_named():
     script = """
 import sys

@@ -1,4 +1,4 @@
-"""A field that would be ignored is refused or warned of, by every command that reads records."""
+"""A field that would be ignored is refused by every command that reads records."""
 
 import pytest
 
@@ -22,15 +22,16 @@ def test_other_learners_refuse_metadata(tmp_path, flag):
 
 
 @pytest.mark.broker
-def test_the_daemon_refuses_metadata_and_warns_of_a_field_that_never_matches(rig):  # noqa: F811
+def test_the_daemon_refuses_metadata_and_a_field_that_never_matches(rig):  # noqa: F811
     refused = rig.spawn(learner="margin", category_field="lang")
     assert refused.wait_exit() == 2 and "--category-field is only for the default" in refused.log
 
     rig.send(corpus(150))
-    warning = f"{rig.input}: --category-field 'lang' has matched none of the first"
+    refusal = f"{rig.input}: --category-field 'lang' matches none of the first"
     daemon = rig.spawn(category_field="lang")
-    daemon.wait_for(lambda: warning in daemon.log, "the warning")
-    assert len(rig.answers(150)) == 150 and daemon.stop() == 0 and daemon.log.count(warning) == 1
+    assert daemon.wait_exit() == 1 and refusal in daemon.log and rig.answers() == []
+    with rig.run(category_field="lang", as_is="fields"):
+        rig.answers(150)
     source = f"kafka://{rig.kafka.address}/{rig.input}"
-    assert warning in run("replay", source, "--category-field", "lang").err
-    assert warning in run("predict", rig.state, source, "--category-field", "lang").err
+    assert refusal in run("replay", source, "--category-field", "lang", status=1).err
+    assert refusal in run("predict", rig.state, source, "--category-field", "lang", status=1).err

@@ -20,7 +20,8 @@ def test_scanned_events_are_answered_learned_and_journaled_as_parsed_ones_are(ri
     ]
     events[250]["data"]["tags"], plain[250]["labels"] = [4.0], ["4"]  # left to the parser
     rig.send_records({"key": f"k{n}".encode(), "value": event} for n, event in enumerate(events))
-    with rig.run(text_field="data.body", labels_field="data.tags", batch_size=100) as daemon:
+    fields = {"text_field": "data.body", "labels_field": "data.tags", "id_field": "$key"}
+    with rig.run(**fields, batch_size=100) as daemon:
         daemon.wait_learned(399)
     assert None in scanned and sum(len(each or ()) for each in scanned) >= 100
     assert [answer["id"] for answer in rig.answers(400)] == [f"k{n}" for n in range(400)]

@@ -78,7 +78,7 @@ def test_keys_and_tracing_headers_are_passed_on(rig):
             {"value": {"text": ""}},
         ]
     )
-    with rig.run():
+    with rig.run(id_field=["$key", "id"]):
         records = rig.kafka.records(rig.output, 4)
     assert [orjson.loads(record.value())["id"] for record in records] == [
         *(7, "clé", f"{rig.input}:0:2", f"{rig.input}:0:3")
@@ -184,7 +184,7 @@ def test_the_state_tells_when_most_input_is_dead_lettered(rig):
 
 def test_records_that_are_passed_over_are_counted_and_committed(rig):
     rig.send([{"kind": "ping"}] * 1500)
-    with rig.run(where="kind == 'ticket'") as daemon:
+    with rig.run(where="kind == 'ticket'", as_is="where") as daemon:
         daemon.wait_for(lambda: b"passed_over_total 1500" in daemon.telemetry.metrics(), "a count")
         rig.send([{"kind": "ticket", "text": "rye"}])
         assert len(rig.answers(1)) == 1

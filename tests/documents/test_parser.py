@@ -18,7 +18,7 @@ def parse(message, **settings):
 
 @pytest.mark.parametrize(
     ("labels", "expected"),
-    [(None, None), ([], []), ("tea", ["tea"]), (0, ["0"]), ([7, "tea"], ["7", "tea"])],
+    [(None, None), ([], None), ("tea", ["tea"]), (0, ["0"]), ([7, "tea"], ["7", "tea"])],
 )
 def test_forms_of_labels(labels, expected):
     assert parse({"text": "x", "labels": labels}).labels == expected
@@ -31,9 +31,9 @@ def test_a_whole_message():
 
 
 def test_partial_feedback():
-    message = {"text": "x", "accept": "tea", "reject": ["bus"]}
+    message = {"text": "x", "accept": ["tea"], "reject": ["bus"]}
     assert parse(message) == Document(None, "x", None, ["tea"], ["bus"], complete=False)
-    assert parse(message | {"labels": ["hot"]}) == Document(
+    assert parse(message | {"labels": ["hot"]}, accept_field="accept") == Document(
         None, "x", None, ["hot", "tea"], ["bus"]
     )
     assert parse({"text": "x", "accept": [], "reject": []}).labels is None
@@ -42,7 +42,7 @@ def test_partial_feedback():
 
 @pytest.mark.parametrize("same", [{"id_field": "text"}, {"labels_field": "text"}])
 def test_feedback_is_read_when_one_key_serves_two_fields(same):
-    assert parse({"text": "x", "reject": "bus"}, **same).rejected == ["bus"]
+    assert parse({"text": "x", "reject": "bus"}, **same, as_is="keys").rejected == ["bus"]
 
 
 def test_dotted_paths():
@@ -53,7 +53,7 @@ def test_dotted_paths():
         "id_field": "a.id",
     }
     assert parse(message, **fields) == Document("k", "T\fx\fy", None, ["p", "2"])
-    assert parse(message | {"tags": []}, **fields).labels == []
+    assert parse(message | {"tags": []}, **fields, empty_labels="none").labels == []
 
 
 def test_a_users_field_may_be_called_features():
@@ -77,7 +77,7 @@ def test_a_users_field_may_be_called_features():
         (b'{"text": "x", "labels": [1.5]}', "bad_labels"),
         (b'{"text": "x", "labels": [""]}', "bad_labels"),
         (b'{"text": "x", "labels": {"a": "b"}}', "bad_labels"),
-        (b'{"text": "x", "accept": 7, "reject": "7"}', "bad_labels"),
+        (b'{"text": "x", "accept": [7], "reject": ["7"]}', "bad_labels"),
         (b'{"features": [1]}', "bad_features"),
         *((b'{"features": {"a": %b}}' % v, "bad_features") for v in (b"1e39", b"-1", b"true")),
         (b'{"text": "x", "a": ' + b"[" * 64 + b"]" * 64 + b"}", "too_deep"),
@@ -126,7 +126,7 @@ def test_fields_repeat():
     fields = {"labels_field": ("a", "b"), "id_field": ("first", "last")}
     message = {"text": "x", "a": "tea", "b": ["hot"], "first": 1, "last": 2.0}
     assert parse(message, **fields) == Document(2, "x", None, ["tea", "hot"])
-    assert parse({"text": "x", "b": [], "first": "k"}, **fields) == Document("k", "x", None, [])
+    assert parse({"text": "x", "b": [], "first": "k"}, **fields) == Document("k", "x")
     assert parse({"text": "x"}, **fields) == Document(None, "x")
 
 
@@ -190,19 +190,8 @@ def test_a_stream_splits_a_string_alike_whatever_came_before():
     parser = Parser(InputSettings(split_labels=True))
     for labels in "a,b", "a|b":
         assert parser.validate({"text": "x", "labels": labels}).labels == ["a", "b"]
-    assert "',' or '|'" in parser.take_warnings()[1]
     with pytest.raises(Rejected, match="--label-separator"):
         parser.validate({"text": "x", "labels": "a,b|c"})
-
-
-def test_a_stream_is_warned_once_when_it_has_shown_enough():
-    parser = Parser(InputSettings(text_field=("text", "bodyy")))
-    heard = {}
-    for number in range(1, 2000):
-        parser.validate({"text": "x"})
-        heard |= dict.fromkeys(parser.take_warnings(), number)
-    [(warning, number)] = heard.items()
-    assert "--text-field 'bodyy'" in warning and number == 100
 
 
 def test_a_record_in_confluents_framing_is_named():

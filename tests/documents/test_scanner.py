@@ -2,10 +2,12 @@
 
 import json
 import random
+from functools import partial
+from unicodedata import normalize
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_learner.documents.batch import make_batch
@@ -13,11 +15,13 @@ from stream_learner.formats import entries
 from stream_learner.formats.column_entries import pack_columns
 from stream_learner.formats.parser import LEAST_SCANNED, Parser
 from stream_learner.formats.scanner import Scanner
+from stream_learner.formats.values import MISSING
 from stream_learner.learners.registry import model_settings
-from stream_learner.settings.input import InputSettings
+from stream_learner.settings.input import DOUBTS, InputSettings
 
 NUMBERS = st.integers(0, 10**18 - 1)
-LABEL = st.text(min_size=1) | NUMBERS
+LABEL = st.text(st.characters(categories=["Ll", "Nd"]), min_size=5).map(partial(normalize, "NFC"))
+LABEL |= NUMBERS.filter(lambda number: number > 1)
 LABELS = st.none() | LABEL | st.lists(LABEL, max_size=4)
 KEYS = st.sampled_from(["x", "body", "tag", "text", "data", "accept"])
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9, width=32) | st.text()
@@ -85,14 +89,38 @@ def test_a_damaged_event_is_declined_or_read_as_the_parser_reads_it(line, seed):
         "\\udc00",
     ]
     pieces += ['"id":3,', '"data":{},', '"data.body":null,', '"team":1,', '"\\u0069d":4,']
-    chance, settings = random.Random(seed), InputSettings(**FIELDS, limit_nesting=4)
-    scanner, parser = Scanner(settings), Parser(settings)
+    chance, inputs = random.Random(seed), InputSettings(**FIELDS, limit_nesting=4)
+    scanner, parser = Scanner(inputs), Parser(inputs)
     for _ in range(200):
         start = chance.randrange(len(line) + 1)
         damaged = line[:start] + chance.choice(pieces) + line[start + chance.randrange(3) :]
         records = [damaged.encode(), b'{"title": "next"}', damaged.encode()]
         if (columns := scanner.read(records)) is not None:
             assert list(columns) == list(map(parser.parse, records))
+
+
+PIECES = [*MISSING, *"01. \t\f,;|#[({<>\"'\xa0", "tea", "e\u0301", "[]", "__label__", "://", "gone"]
+ODD = st.lists(st.sampled_from(sorted(PIECES)), max_size=4).map("".join) | st.integers(0, 2)
+
+
+@settings(max_examples=1500)
+@given(
+    st.fixed_dictionaries(
+        {"text": st.just("x"), "labels": ODD | st.lists(ODD, max_size=3)},
+        optional={"answer": st.sampled_from(["accept", "reject", 1])},
+    ),
+    st.sampled_from([{}, {"empty_labels": "none"}, {"missing_label": "gone"}, {"as_is": DOUBTS}]),
+)
+def test_labels_that_the_parser_would_change_or_doubt_are_not_scanned_past(message, inputs):
+    lines = [json.dumps(message)]
+    if (columns := scan(lines, **inputs)) is not None:
+        assert list(columns) == parse(lines, **inputs)
+
+
+def test_labels_that_only_look_odd_are_still_scanned():
+    lists = [["[news]"], ["-"], ["tea", "NA"], [0, 1], [10], ["Smith, John"], [], "C#"]
+    lines = [json.dumps({"text": "x", "labels": labels}) for labels in lists]
+    assert list(scan(lines)) == parse(lines)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +167,7 @@ def test_fields_and_limits_are_the_users():
     assert scan([line], text_field="title", labels_field="tags.name") is None
 
 
-@pytest.mark.parametrize("setting", ["where", "label_columns"])
+@pytest.mark.parametrize("setting", ["where", "label_columns", "allow_field"])
 def test_a_setting_that_the_scanner_does_not_know_turns_it_off(setting):
     records = [b'{"text": "a", "x": 0}'] * LEAST_SCANNED
     assert Parser(InputSettings()).scan(records)

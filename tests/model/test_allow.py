@@ -11,6 +11,7 @@ from stream_learner.documents.command import Command
 from stream_learner.documents.document import Document
 from stream_learner.documents.vocabulary import Definition
 from stream_learner.formats import entries
+from stream_learner.model.engine import Engine
 from tests.replay.commands import corpus, run, write
 from tests.support.examples import topical, trained
 
@@ -79,7 +80,6 @@ def test_the_journal_and_any_batches_give_the_same_model():
     assert replica.digest() == trained(documents).digest() != trained(topical(600)).digest()
 
 
-@pytest.mark.filterwarnings("ignore:--allow-field")
 def test_it_is_read_from_records_and_tables_and_stays_with_a_late_label(tmp_path):
     asked = [{"id": 1, "text": "w0x0 w1x0", "to": {"tags": "l1"}}, {"id": 1, "labels": ["l1"]}]
     late = write(tmp_path / "late.jsonl", [*corpus(500), *asked])
@@ -94,6 +94,58 @@ def test_it_is_read_from_records_and_tables_and_stays_with_a_late_label(tmp_path
     (table := tmp_path / "asked.csv").write_text("text,tags\nw0x0 w1x0 w2x0,l1|l2\n")
     (answer,) = run("predict", tmp_path / "model", table, "--allow-field", "tags").lines()
     assert {each["label"] for each in answer["ranking"]} == {"l1", "l2"}
+
+
+@pytest.mark.parametrize("field", [{}, {"to": None}, {"to": ""}, {"to": []}])
+def test_a_document_that_allows_nothing_gets_nothing(tmp_path, field):
+    (model := Model()).learn_many(corpus(200))
+    model.save(tmp_path / "model")
+    asked = {"text": "w0x0"} | field
+    assert model.predict_one(asked)["ranking"]
+    assert Model.load(tmp_path / "model", allow_field="to").predict_one(asked)["ranking"] == []
+    (table := tmp_path / "asked.csv").write_text("text,to\nw0x0,\n")
+    for file in table, write(tmp_path / "asked.jsonl", [asked] * 50):
+        answers = run("predict", tmp_path / "model", file, "--allow-field", "to").lines()
+        assert answers and not any(each["ranking"] or each["predicted"] for each in answers)
+
+
+def tenants():
+    engine = trained()
+    groups = {"tea": "acme", "bus": "globex", "spam": "shared"}
+    engine.define([Definition(label, groups=(group,)) for label, group in groups.items()])
+    return engine
+
+
+def tagged(allow, label="oolong", count=30):
+    return [Document(n, f"rolled leaf n{n}", labels=[label], allow=allow) for n in range(count)]
+
+
+@pytest.mark.parametrize("allow", [["acme"], ["acme", "shared"], ["new"], ["new", "shared"]])
+def test_a_tenants_new_tag_is_given_to_it_and_to_no_other(allow):
+    (engine := tenants()).process(tagged(allow))
+    for each in engine, Engine.restore(engine.capture()):
+        assert shown(each, "rolled leaf", allow[::-1]) == ["oolong"]
+        for other in ["globex"], ["globex", "shared"], ["shared"], []:
+            assert "oolong" not in shown(each, "rolled leaf", other)
+    engine.apply(Command("rename", "oolong", "wulong"))
+    engine.define([Definition("wulong", ("blue tea",))])
+    assert shown(engine, "rolled leaf", allow) == ["wulong"]
+
+
+def test_a_list_of_labels_is_not_widened_by_what_it_is_taught():
+    (engine := tenants()).process(tagged(["acme"], "tea") + tagged(["tea"]))
+    assert "oolong" not in shown(engine, "rolled leaf", ["tea"])
+
+
+def test_new_tags_give_one_model_in_any_batches_and_only_so_many_are_kept(monkeypatch):
+    monkeypatch.setattr("stream_learner.model.groups.MOST_TAUGHT", 20)
+    documents = [replace(each, allow=[f"tenant {each.id % 3}"]) for each in topical(300)]
+    whole, parts = tenants(), tenants()
+    whole.process(documents)
+    for start in range(0, 300, 7):
+        parts.process(documents[start : start + 7])
+        parts = Engine.restore(parts.capture()) if start == 140 else parts
+    assert whole.digest() == parts.digest() and 15 <= len(whole.vocabulary.taught) <= 20
 
 
 def test_other_learners_refuse_it():

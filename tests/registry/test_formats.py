@@ -56,7 +56,7 @@ def writers(kind, registry, topic):
 def test_each_format_gives_what_the_same_documents_give_in_json(rig, registry, kind, tmp_path):
     messages, (value, key) = documents(200), writers(kind, registry, rig.input)
     rig.send_records({"key": key(1000 + each["id"]), "value": value(each)} for each in messages)
-    with rig.run(schema_registry=registry, enrich="tags", id_field="absent") as daemon:
+    with rig.run(schema_registry=registry, enrich="tags", id_field="$key") as daemon:
         daemon.wait_learned(200)
     events = rig.answers(200)
     assert [event.pop("tags")["id"] for event in events] == list(range(1000, 1200))
@@ -74,7 +74,7 @@ def test_each_format_gives_what_the_same_documents_give_in_json(rig, registry, k
 def test_a_grid_reads_the_registry_from_its_workers(rig, registry):
     rig.send(map(avro_writer(registry, rig.input, DOCUMENT), documents(20)))
     source = [f"kafka://{rig.kafka.address}/{rig.input}", "--schema-registry", registry]
-    assert len(replay(*source, "--grid", "top_k=1,2", "--jobs", 2)["grid"]) == 2
+    assert len(replay(*source, "--grid", "top_k=1,2", "--jobs", 2)["grid"]) == 3
 
 
 def test_without_the_flag_the_message_says_what_the_records_are(rig, registry):

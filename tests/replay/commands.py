@@ -11,13 +11,16 @@ from unittest import mock
 from stream_learner.cli.main import main
 
 
-def corpus(size, seed=0, labels=90):
-    """Labels of Zipf frequency, each with words of its own that a document may lack."""
+def corpus(size, seed=0, labels=90, least=1):
+    """Labels of Zipf frequency, each with words of its own that a document may lack.
+
+    A document has at `least` so many labels.
+    """
     generator = random.Random(seed)
     weights = [1 / rank for rank in range(1, labels + 1)]
     documents, texts = [], set()
     for number in range(size):
-        count = generator.choice([0, 1, 1, 1, 2, 2, 3, 3, 7])
+        count = max(generator.choice([0, 1, 1, 1, 2, 2, 3, 3, 7]), least)
         true = sorted(set(generator.choices(range(labels), weights, k=count)))
         words = [f"w{label}x{generator.randrange(3)}" for label in true if generator.random() < 0.8]
         words += [f"w{generator.randrange(labels)}x0", f"noise{generator.randrange(40)}"]

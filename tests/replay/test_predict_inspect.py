@@ -102,11 +102,11 @@ def test_inspect_says_what_it_does_not_know(model):
 
 
 def test_labels_cannot_drive_the_terminal(tmp_path):
-    label = "[red]\x1b[2J:smile:\n"
+    label = "[red]\x1b[2J\n:smile:"
     replay(
         write(tmp_path / "in.jsonl", [{"text": "a", "labels": [label]}]), "--save", tmp_path / "m"
     )
     for arguments in ((), ("--feature", "a"), ("--label", label)):
         shown = run("inspect", tmp_path / "m", *arguments).out
-        assert r"[red]\x1b[2J:smile:\n" in shown
+        assert r"[red]\x1b[2J\n:smile:" in shown
         assert "\x1b" not in shown

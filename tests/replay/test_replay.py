@@ -112,7 +112,7 @@ def test_bad_lines_are_reported_once_and_the_rest_is_read(tmp_path):
 
 
 def test_a_source_without_labels_is_an_error_and_not_a_score_of_zero(train, tmp_path):
-    bare = write(tmp_path / "bare.jsonl", [{"text": "w0x0", "tags": ["l0"]}])
+    bare = write(tmp_path / "bare.jsonl", [{"text": "w0x0", "queue": ["l0"]}])
     finished = run("replay", bare, status=1)
     assert "--labels-field" in finished.err
     assert not finished.out

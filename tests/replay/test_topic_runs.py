@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer
 
+from stream_learner import Model
 from tests.replay.commands import corpus, read, replay, run, write
 from tests.support.daemon import flags
 
@@ -29,16 +30,21 @@ def test_a_model_saved_from_a_topic_goes_on_from_where_it_stopped(kafka, tmp_pat
     replay(whole, "--resume", model, "--save", model)
     assert offsets() == {topic: {"0": 300}}, "learning a file forgets no position"
 
-    for name, warned in ((source, True), (whole, False)):
-        said = run("replay", name, "--holdout", 0.2, "--save", tmp_path / "part").err
-        assert ("lacks the held-out examples" in said) == warned
+
+def test_a_model_that_goes_on_from_a_topic_has_learned_what_was_held_out(kafka, tmp_path):
+    kafka.produce(topic := kafka.topic(), corpus(300))
+    words = [f"kafka://{kafka.address}/{topic}", "--holdout", 0.2]
+    tested, saved = replay(*words), replay(*words, "--save", tmp_path / "model")
+    assert tested["learned"] < saved["learned"] == 300
+    assert saved["test"] == tested["test"]
+    assert Model.load(tmp_path / "model").digest() == saved["digest"]
 
 
 def test_a_grid_reads_the_same_topic_in_each_process(kafka):
     topic = kafka.topic(partitions=3)
     kafka.produce(topic, corpus(300))
     summary = replay(f"kafka://{kafka.address}/{topic}", "--grid", "top-k=1,2", "--jobs", 2)
-    first, second = summary["grid"]
+    first, second, *_ = summary["grid"]
     assert (first["learned"], first["digest"]) == (300, second["digest"])
 
 
@@ -75,7 +81,7 @@ def test_a_journal_gives_the_learners_model_with_its_commands_and_ceilings(kafka
 
     late = [{"id": "a", "text": "w2x0"}, {"id": "a", "accept": ["l2"], "reject": ["l1"]}]
     kafka.produce(topic, [*late, *corpus(600, seed=1)])
-    second = spawn(**settings, max_memory="128KiB").wait_ready()
+    second = spawn(**settings, max_memory="128KiB", accept_data_loss=True).wait_ready()
     kafka.read(output, at_least=1201)
     assert second.stop() == 0
 

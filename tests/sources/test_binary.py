@@ -51,7 +51,7 @@ def test_parquet_is_read_as_the_same_rows_in_json_are(tmp_path):
         {"id": None, "post": {"title": "red"}, "tags": [], "features": {"b": 2.0}},
         {"id": 3.0, "post": None, "tags": None, "features": None},
     ]
-    fields = {"text_field": "post.title", "labels_field": "tags.n"}
+    fields = {"text_field": "post.title", "labels_field": "tags.n", "features_field": "features"}
     ours = read(tmp_path, parquet(rows, compression="zstd"), **fields)
     assert ours.documents == read(tmp_path, b"\n".join(map(orjson.dumps, rows)), **fields).documents
     assert ([each.id for each in ours.documents], ours.rejected_lines) == ([1, 2], [3])
@@ -104,7 +104,14 @@ def test_a_workbook_is_read_as_its_csv_export_is(tmp_path):
     assert result.pairs == [("green\r", ["tea", "hot"]), ("2.5", ["4"]), ("true", None)]
     assert [each.id for each in result.documents] == ["7", "8", 7]
     assert result.documents[0].categories == {"when": ["2026-01-02"]}
-    assert "'posts' is read; --sheet" in result.notes[0] and "line 3" in result.notes[1]
+    assert "line 3" in result.notes[0]
+
+
+def test_documents_in_two_sheets_are_not_half_read(tmp_path):
+    content = workbook(may=[["text"], ["green"]], june=[["text"], ["red"]])
+    with pytest.raises(Failure, match="documents in 'may', 'june'; say which with --sheet"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, sheet="june").pairs == [("red", None)]
 
 
 def test_a_sheet_by_name_and_columns_by_number(tmp_path):

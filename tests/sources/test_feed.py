@@ -12,6 +12,7 @@ from stream_learner.formats.parser import Parser
 from stream_learner.kafka.feeder import Feeder
 from stream_learner.settings.input import InputSettings
 from stream_learner.sources.messages import Messages
+from tests.replay.commands import run
 from tests.sources.reading import opened, read
 from tests.sources.test_formats import CLEAN
 
@@ -45,7 +46,7 @@ def test_withholding_takes_every_kind_of_label_and_nothing_else(tmp_path):
     ]
     path = tmp_path / "data"
     path.write_bytes(b"\n".join(map(orjson.dumps, lines)))
-    sent = list(map(orjson.loads, values(path, 1.0, labels_field="meta.tags")))
+    sent = list(map(orjson.loads, values(path, 1.0, labels_field="meta.tags", as_is="keys")))
     assert sent == [{"id": "a", "text": "x", "meta": {"lang": "en"}}, lines[1]]
 
 
@@ -75,6 +76,16 @@ def test_feed_creates_the_topic_paces_and_withholds(kafka):
     assert 40 < withheld < 80
     assert f"sent 200 documents to {topic}, {withheld} with" in done.stderr
     assert "line 201" in done.stderr and "line 202" in done.stderr
+
+
+@pytest.mark.broker
+def test_nothing_is_sent_of_a_file_with_a_doubt_far_down(kafka, tmp_path):
+    (file := tmp_path / "posts.csv").write_text("text,labels\n" + "x,tea\n" * 5000 + "y,NA\n")
+    words = ["feed", file, "--brokers", kafka.address, "--topic", topic := kafka.unique()]
+    assert "line 5002: 'NA' may be a label" in run(*words, status=1).err
+    assert not kafka.partitions(topic)
+    run(*words, "--missing-label", "NA")
+    assert len(kafka.read(topic, 5001)) == 5001
 
 
 def test_the_rate_is_kept_and_a_stall_is_not_made_up_by_a_flood(monkeypatch):

@@ -61,7 +61,7 @@ WRITERS = {
 @given(pairs=documents, size=read_sizes)
 def test_what_was_written_is_read_back_wherever_reads_end(tmp_path, form, pairs, size):
     with in_pieces_of(size):
-        result = read(tmp_path, WRITERS[form](pairs))
+        result = read(tmp_path, WRITERS[form](pairs), as_is="markers")
     assert (result.pairs, result.rejections) == (pairs, [])
 
 

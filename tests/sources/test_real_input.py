@@ -6,7 +6,7 @@ import pytest
 from stream_learner.errors import Failure, UsageError
 from stream_learner.formats.decoder import Decoder
 from stream_learner.settings.input import InputSettings
-from stream_learner.settings.sources import FileSettings, PredictFileSettings
+from stream_learner.settings.sources import PredictFileSettings
 from stream_learner.sources import open_source
 from tests.sources.reading import opened, read, read_source
 
@@ -25,146 +25,9 @@ def labels_of(result):
 
 
 THREE = {"label_columns": "tea,coffee,hot"}
-SPLIT = {"split_labels": True}
-STUDIO = jsonl({"topic": {"choices": ["tea", "hot"]}}, {"topic": "bus"}, {"topic": "car"})
-STUDIO_CSV = 'text,topic\nx,"{""choices"": [""tea"", ""hot""]}"\nx,bus\nx,car\n'
-BOTH = {"labels_field": ("topic.choices", "topic")}
-TASKS = jsonl({"a": [{"c": ["tea"]}]}, {"a": []})
 PRODIGY = jsonl(
     *({"label": answer[:3], "answer": answer} for answer in ("accept", "reject", "ignore"))
 )
-
-#: The file, the settings that misread it, the warning, the cure, and the labels that it then gives.
-MISREAD = {
-    "a vector": (jsonl({"labels": [1, 0, 1]}), {}, "--label-columns", THREE, [["tea", "hot"]]),
-    "a vector in a cell": (cell("[1, 0, 1]"), {}, "--label-columns", THREE, [["tea", "hot"]]),
-    "NumPy's vector": (cell("[1. 0. 0.]"), {}, "--label-columns", THREE, [["tea"]]),
-    "a column each": (
-        "text,tea,coffee\nx,1,0\nx,0,0\nx,0,TRUE\nx,,\n",
-        {"labels_field": ("tea", "coffee")},
-        "--label-columns",
-        {"label_columns": "tea,coffee"},
-        [["tea"], [], ["coffee"], None],
-    ),
-    "a JSON column": (
-        jsonl({"labels": '["tea", "hot"]'}),
-        {},
-        "--split-labels",
-        SPLIT,
-        [["tea", "hot"]],
-    ),
-    "commas": (jsonl({"labels": "tea,hot"}), {}, "--split-labels", SPLIT, [["tea", "hot"]]),
-    "a separator alone": (
-        jsonl({"labels": "tea/hot"}),
-        {"label_separator": "/"},
-        "no effect here without --split-labels",
-        SPLIT | {"label_separator": "/"},
-        [["tea", "hot"]],
-    ),
-    "doccano": (cell("tea#hot"), {}, "separator '#'", {"label_separator": "#"}, [["tea", "hot"]]),
-    "stray marks": (
-        jsonl({"labels": ["tea", "hot"]}, {"labels": ["tea", " hot"]}),
-        {},
-        "' hot' and 'hot' are two labels",
-        {"label_separator": "none"},
-        [["tea", "hot"], ["tea", " hot"]],
-    ),
-    "one accent in two spellings": (
-        jsonl({"labels": ["caf\u00e9"]}, {"labels": ["cafe\u0301"]}),
-        {},
-        "differ in their Unicode",
-        {"label_separator": "none"},
-        [["caf\u00e9"], ["cafe\u0301"]],
-    ),
-    "tasks not yet labelled": (
-        TASKS,
-        {"labels_field": "a.c"},
-        "1 record(s) so far have an empty list on the way to 'a.c'",
-        {"labels_field": "a.c", "where": "a"},
-        [["tea"]],
-    ),
-    "bare strings": (
-        STUDIO,
-        {"labels_field": "topic.choices"},
-        "2 record(s) so far have a bare string at 'topic'",
-        BOTH,
-        [["tea", "hot"], ["bus"], ["car"]],
-    ),
-    "bare strings in cells": (
-        STUDIO_CSV,
-        {"labels_field": "topic.choices"},
-        "2 record(s) so far have a bare string at 'topic'",
-        BOTH,
-        [["tea", "hot"], ["bus"], ["car"]],
-    ),
-    "Prodigy": (
-        PRODIGY,
-        {"labels_field": "label"},
-        "--where \"answer == 'accept'\"",
-        {"labels_field": "label", "where": "answer == 'accept'"},
-        [["acc"]],
-    ),
-    "an event's own accept": (
-        jsonl({"tags": ["tea"], "accept": "application/json"}),
-        {"labels_field": "tags"},
-        "--accept-field none",
-        {"labels_field": "tags", "accept_field": "none"},
-        [["tea"]],
-    ),
-    "a mistyped field": (
-        jsonl({"body": "y"}),
-        {"text_field": ("text", "bodyy")},
-        "--text-field 'bodyy' has matched none of the first 1 document; their keys are 'text'",
-        {"text_field": ("text", "body")},
-        [None],
-    ),
-    "labels under another key": (
-        jsonl({"tags": ["tea"]}),
-        {},
-        "their keys are 'text', 'tags'",
-        {"labels_field": "tags"},
-        [["tea"]],
-    ),
-    "quotes that the shell ate": (
-        jsonl({"op": "c"}, {"op": "d"}),
-        {"where": "op != d"},
-        "--where reads the key 'd'",
-        {"where": "op != 'd'"},
-        [None],
-    ),
-}
-
-
-@pytest.mark.parametrize("case", MISREAD)
-def test_a_likely_misreading_is_warned_of_and_its_cure_works(tmp_path, case):
-    content, settings, warning, cure, labels = MISREAD[case]
-    assert warning in "\n".join(read(tmp_path, content, **settings).notes)
-    cured = read(tmp_path, content, **cure)
-    assert labels_of(cured) == labels
-    assert [note for note in cured.notes if "labels are split at" not in note] == []
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        [["C#"], ["C++", "C"], [".NET"], ["Python (language)"], ["rock 'n' roll"], ["'90s"]],
-        [["http://example.org/terms#tea"], ["Cooking, French", "tea"]],
-        [[0], [1], [1]],
-        [[0, 1], [0], [1]],
-    ],
-)
-def test_ordinary_labels_raise_no_warning(tmp_path, labels):
-    assert read(tmp_path, jsonl(*({"labels": each} for each in labels))).notes == []
-
-
-def test_the_compiled_shortcut_warns_too_even_far_down_a_file(tmp_path):
-    path = tmp_path / "data"
-    path.write_bytes(jsonl(*[{"labels": ["tea"]}] * 5000, *[{"labels": ["tea;hot"]}] * 200))
-    with open_source(str(path), Decoder(InputSettings()), FileSettings(), scan=True) as source:
-        blocks = list(source.batches())
-    assert not any(block.messages for block in blocks)
-    [note] = [note for block in blocks for note in block.notes]
-    assert "'tea;hot' is read as one label" in note
 
 
 def test_prodigys_rejections_are_read_as_feedback(tmp_path):
@@ -243,10 +106,10 @@ def test_annif_saved_with_commas_is_read_as_its_refusal_advises(tmp_path):
 
 
 def test_a_file_without_labels_lists_its_keys(tmp_path):
-    (tmp_path / "data").write_bytes(jsonl({"label": "tea"}))
+    (tmp_path / "data").write_bytes(jsonl({"queue": "tea"}))
     with opened(tmp_path / "data") as source:
         read_source(source)
-        assert source.no_labels().endswith("--labels-field; seen: 'text', 'label'")
+        assert source.no_labels().endswith("--labels-field; seen: 'text', 'queue'")
 
 
 @pytest.mark.parametrize(

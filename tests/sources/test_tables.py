@@ -24,11 +24,6 @@ def test_columns_by_option(tmp_path):
     assert result.documents[0].id == "1"
 
 
-def test_a_missing_labels_column_is_reported_with_the_option(tmp_path):
-    [note] = read(tmp_path, "text,tags\ngreen,tea\n").notes
-    assert "'tags'" in note and "--labels-field" in note
-
-
 def test_quoted_newlines_and_long_cells(tmp_path):
     long = "word " * 200_000
     result = read(tmp_path, f'text,labels\r\n"a\r\n\r\n""b""",tea\r\n{long},bus\r\n')
@@ -77,20 +72,9 @@ def test_the_ways_to_write_two_labels(tmp_path, cell):
     assert read(tmp_path, f'text,labels\nx,"{cell}"\n').pairs == [("x", ["a", "b"])]
 
 
-def test_an_empty_list_is_labelled_and_an_empty_cell_is_not(tmp_path):
-    assert read(tmp_path, "text,labels\nx,[]\ny,\n").pairs == [("x", []), ("y", None)]
-
-
-def test_a_label_with_a_space_stays_whole_and_is_pointed_out(tmp_path):
+def test_a_label_with_a_space_stays_whole(tmp_path):
     result = read(tmp_path, "text,labels\nx,green tea\ny,=1+1\n")
     assert result.pairs == [("x", ["green tea"]), ("y", ["=1+1"])]
-    assert "--label-separator" in result.notes[0]
-
-
-def test_a_label_that_may_mean_missing_is_pointed_out(tmp_path):
-    result = read(tmp_path, "text,labels\nx,NA\ny,NA\n")
-    assert result.pairs[0] == ("x", ["NA"])
-    assert len(result.notes) == 1 and "'NA' is read as a label" in result.notes[0]
 
 
 def test_the_lines_inside_a_rejected_row_do_not_become_documents(tmp_path):

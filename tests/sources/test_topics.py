@@ -109,7 +109,7 @@ def test_only_committed_records_are_read(kafka):
     producer.init_transactions(120)
     for name, finish in [("kept", "commit"), ("aborted", "abort"), ("open", None)]:
         producer.begin_transaction()
-        producer.produce(topic, b'{"text": ""}', name)
+        producer.produce(topic, b'{"text": "", "id": "%b"}' % name.encode())
         producer.flush(120)
         if finish:
             getattr(producer, f"{finish}_transaction")(120)

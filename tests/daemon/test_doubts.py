@@ -1,0 +1,103 @@
+"""Doubtful input stops a new stream before it commits, and is dead-lettered in a running one."""
+
+import pytest
+
+from stream_learner.errors import Failure
+from tests.daemon.rig import documents
+from tests.daemon.test_retry import retry
+from tests.replay.commands import run
+
+pytestmark = pytest.mark.broker
+
+NA = {"id": "na", "text": "north", "labels": "NA"}
+
+
+def unlabelled(count, first=0):
+    return [{"id": each["id"], "text": each["text"]} for each in documents(count, first)]
+
+
+def test_a_new_stream_stops_at_every_start_until_it_is_settled(rig):
+    with rig.run():
+        pass
+    rig.send([*documents(300), NA])
+    for _ in range(2):
+        with pytest.raises(Failure, match=r"offset 300: 'NA'.*--missing-label.*--as-is markers"):
+            rig.run(batch_size=50).result()
+    assert rig.answers() == rig.dead_letters() == rig.entries() == []
+    source = f"kafka://{rig.kafka.address}/{rig.input}"
+    assert "offset 300: 'NA'" in run("replay", source, status=1).err
+    with rig.run(missing_label="NA"):
+        rig.answers(301)
+    assert rig.model().learned == 300
+
+
+@pytest.mark.parametrize("first", [documents(3), unlabelled(3)], ids=["labelled", "unlabelled"])
+def test_a_running_stream_sets_one_aside_whatever_restarts_and_it_can_be_retried(rig, first):
+    rig.send(first)
+    with rig.run():
+        rig.answers(3)
+        rig.send([NA])
+        rig.dead_letters(1)
+    for count, settings in (2, {}), (3, {"limit_labels": 50}):
+        rig.send([NA, {"text": "odd", "tags": ["a"]}])
+        with rig.run(**settings):
+            assert [each["reason"] for each in rig.dead_letters(count)] == ["doubtful"] * count
+    with rig.run(as_is="markers") as daemon:
+        retry(rig, "--reason", "doubtful")
+        daemon.wait_learned(3)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize(
+    ("wrong", "refusal"),
+    [
+        ({"labels_field": "lables"}, "Give --labels-field 'labels'"),
+        ({"where": "id == 'x'"}, "--where passes none"),
+    ],
+)
+def test_a_wrong_setting_commits_nothing(rig, wrong, refusal, trained):
+    if trained:
+        rig.send(documents(5, first=100))
+        with rig.run() as daemon:
+            daemon.wait_learned(5)
+    rig.send(documents(30))
+    with pytest.raises(Failure, match=refusal):
+        rig.run(**wrong).result()
+    with rig.run() as daemon:
+        daemon.wait_learned(30)
+
+
+def test_a_few_records_that_where_passes_over_wait_while_commands_go_on(rig):
+    rig.send(documents(3))
+    with rig.run(where="id == 'x'"):
+        rig.command("retire", "unheard-of")
+        rig.dead_letters(1)
+    with rig.run() as daemon:
+        daemon.wait_learned(3)
+
+
+def test_a_stream_with_no_labels_yet_runs(rig):
+    rig.send(each | {"tenant": "acme"} for each in unlabelled(300))
+    with rig.run(labels_field="tags") as daemon:
+        rig.answers(300)
+        rig.send([{"text": "green", "tags": []}, {"text": "leaf", "tags": ["tea"]}])
+        daemon.wait_learned(1)
+    assert rig.model().learned == 1
+
+
+def test_the_key_is_an_id_only_when_asked_for(rig):
+    tickets = [{"ticket": n, "text": f"word{n}"} for n in (1, 2)]
+    fixes = [{"ticket": n, "labels": [f"label{n}"]} for n in (1, 2)]
+    rig.send_records({"key": b"acme", "value": each} for each in tickets + fixes)
+    with pytest.raises(Failure, match=r"no id.*'ticket'.*--id-field.*'\$key'"):
+        rig.run(join_window=10).result()
+    with rig.run(join_window=10, id_field="ticket") as daemon:
+        daemon.wait_learned(2)
+        rig.send_records([{"key": b"acme", "value": {"text": "no ticket"}}])
+        assert rig.answers(3)[2]["id"] == f"{rig.input}:0:4"
+    with rig.run(join_window=10, id_field="$key") as daemon:
+        values = {"text": "keyed"}, {"labels": ["late"]}
+        rig.send_records({"key": b"t9", "value": value} for value in values)
+        daemon.wait_learned(1)
+    learned = [(each.text, each.labels) for each in rig.entries()]
+    assert learned == [("word1", ["label1"]), ("word2", ["label2"]), ("keyed", ["late"])]
