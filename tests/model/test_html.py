@@ -65,6 +65,9 @@ def test_a_stored_model_reads_html_until_it_is_told_to_keep_markup(tmp_path):
 
     assert "ad" in labels()[:2]
     assert "ad" not in labels(keep_markup=False)[:2]
+    source = write_lines(tmp_path / "asked.jsonl", [asked])
+    (answer,) = PRESENT.json("predict", tmp_path, source, "--no-keep-markup")
+    assert [entry["label"] for entry in answer["ranking"]] == labels(keep_markup=False)
 
 
 @pytest.mark.parametrize("keep_markup", [False, True])

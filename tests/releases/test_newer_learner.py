@@ -2,6 +2,7 @@
 
 import pytest
 
+from stream_learner.daemon.follower import YOUNG_DOCUMENTS
 from tests.releases import texts
 from tests.support.deployment import Deployment
 
@@ -45,10 +46,10 @@ def test_it_answers_from_the_model_that_it_has_and_says_why_it_is_stale(case, ka
     change, cause, (before, after) = CHANGES[case]
     with Deployment(kafka, tmp_path, partitions=1) as site:
 
-        def teach(seed, **how):
-            kafka.produce(site.documents, texts.documents(50, seed))
+        def teach(count, seed, **how):
+            kafka.produce(site.documents, texts.documents(count, seed))
             learner = site.learner(**how)
-            learner.wait_for(lambda: learner.metric("learned_documents_total") == 50, "learning")
+            learner.wait_for(lambda: learner.metric("learned_documents_total") == count, "learning")
             assert learner.stop() == 0
 
         def check(predictor, answers):
@@ -58,11 +59,14 @@ def test_it_answers_from_the_model_that_it_has_and_says_why_it_is_stale(case, ka
             kafka.produce(site.queries, [{"text": texts.TOPICS["tea"]}])
             predictor.wait_for(lambda: predictor.metric("predictions_total"), "an answer", 60)
             (*_, answer) = kafka.read(site.replies, at_least=answers)
-            assert (answer["ranking"][0]["label"], answer["model"]["learned"]) == ("tea", 50)
+            assert (answer["ranking"][0]["label"], answer["model"]["learned"]) == (
+                "tea",
+                YOUNG_DOCUMENTS,
+            )
             assert predictor.stop() == 0
 
-        teach(seed=1)
+        teach(YOUNG_DOCUMENTS, seed=1)  # with fewer, every predictor follows the journal
         predictor = site.predictor("one", follow=before, max_staleness=2).wait_ready()
-        teach(seed=2, launcher=("-c", LAUNCHER.format(change)))
+        teach(50, seed=2, launcher=("-c", LAUNCHER.format(change)))
         check(predictor, answers=1)
         check(site.predictor("one", follow=after, max_staleness=2), answers=2)
