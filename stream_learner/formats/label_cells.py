@@ -106,7 +106,7 @@ def doubt_cells(settings: InputSettings, strings: Collection[str]) -> None:
 def _doubt_rivals(settings: InputSettings, rivals: Collection[str], cell: str) -> None:
     either = " or ".join(map(repr, sorted(rivals)))
     problem = f"labels could be separated by {either}, as in {quoted(cell)}"
-    doubt(settings, "separators", problem, "Say which with --label-separator")
+    doubt(settings, "separators", problem, "Say which, or none, with --label-separator")
 
 
 def uris(subjects: str) -> list[str]:

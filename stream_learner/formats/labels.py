@@ -1,6 +1,7 @@
 """The one reader of label values, whatever format they came in."""
 
 import re
+from itertools import filterfalse
 from typing import cast
 from unicodedata import normalize
 
@@ -72,7 +73,9 @@ class LabelReader:
                 return labels
         except TypeError:
             pass
-        return self._checked([self._label(label, path) for label in labels]) or None
+        plain = self._plain
+        spelt = [x if type(x) is str and x in plain else self._label(x, path) for x in labels]
+        return self._checked(spelt) or None
 
     def _string(self, text: str, path: str) -> Json:
         settings = self._settings
@@ -104,7 +107,7 @@ class LabelReader:
             return labels
         if len(self._plain) > _MOST_PLAIN:
             self._plain = set()
-        for label in labels:
+        for label in filterfalse(self._plain.__contains__, labels):
             if OPENS_LIST.match(label):
                 if self._settings.label_separator != NONE:
                     problem = f"the label {quoted(label)} is a list written as a string, or a part"
