@@ -105,15 +105,17 @@ class TopicSource:
     def _batches(self) -> Iterator[Block]:
         reached = {(s.topic, n): start for s in self.spans for n, start in s.starts.items()}
         first, last = sum(reached.values()), sum(sum(s.ends.values()) for s in self.spans)
-        self._surveys = {}
+        self._surveys, unused = {}, {span.topic for span in self.spans}
         for records in _bounded(read_ranges(self.spans)):
             block = _validated(self.name, records, self.decoder)
             reached.update(((r.topic(), r.partition()), r.offset() + 1) for r in records)
             block.progress = (sum(reached.values()) - first) / max(last - first, 1)
             self._look_at(records)
+            if unused:
+                unused -= {topic for topic, _ in block.partitions or ()}
             yield block
         for topic in self._surveys:
-            self._judge(topic, ended=not self.continues)
+            self._judge(topic, ended=not self.continues, unused=topic in unused)
 
     def _survey(self, topic: str) -> Survey:
         if topic not in self._surveys:
@@ -130,9 +132,11 @@ class TopicSource:
                         survey.see(partial(message, record))
                 self._judge(topic)
 
-    def _judge(self, topic: str, ended: bool = False) -> None:
+    def _judge(self, topic: str, ended: bool = False, unused: bool = False) -> None:
         try:
             self._surveys[topic].judge(ended=ended)
+            if unused:  # a saved model would go on from past all that --where passed over
+                self._surveys[topic].judge_passing()
         except Doubtful as error:
             raise Failure(f"{topic}: {error}") from None
 

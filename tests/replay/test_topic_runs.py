@@ -31,6 +31,16 @@ def test_a_model_saved_from_a_topic_goes_on_from_where_it_stopped(kafka, tmp_pat
     assert offsets() == {topic: {"0": 300}}, "learning a file forgets no position"
 
 
+def test_a_saved_position_does_not_pass_a_topic_of_which_where_took_nothing(kafka, tmp_path):
+    kafka.produce(topic := kafka.topic(), corpus(30))
+    words = [f"kafka://{kafka.address}/{topic}", "--save", model := tmp_path / "model"]
+    replay(*words)
+    kafka.produce(topic, corpus(30, seed=1))
+    said = run("replay", *words, "--resume", model, "--where", "id == 'x'", status=1).err
+    assert "--where passes none" in said
+    assert replay(*words, "--resume", model)["learned"] == 60
+
+
 def test_a_model_that_goes_on_from_a_topic_has_learned_what_was_held_out(kafka, tmp_path):
     kafka.produce(topic := kafka.topic(), corpus(300))
     words = [f"kafka://{kafka.address}/{topic}", "--holdout", 0.2]
