@@ -64,9 +64,11 @@ class Traffic:
         # Nothing else writes to the input, so an offset is a place in the shuffled order.
         document = orjson.loads(self._shuffled[prediction["source"]["offset"]])
         text = visible_text(document.get("text") or "") or " ".join(document.get("features") or ())
+        if isinstance(labels := document.get("labels"), dict):  # which says that no label applies
+            labels = []
         return Sample(
             " ".join(text[:_SHOWN_CHARACTERS].split()),
-            (labels := document.get("labels")) and list(map(self._name, labels)),
+            labels and list(map(self._name, labels)),
             [(self._name(entry["label"]), entry["score"]) for entry in prediction["ranking"]],
             list(map(self._name, prediction["predicted"])),
         )
