@@ -22,7 +22,7 @@ HOSTILE = [
     "<img src=x onerror=alert(1)>",
     "=1+1",
     "@SUM(A1)",
-    " -2+3",
+    "-2+3",
     "'quoted",
     'two\nlines, "quoted";=2',
     "$x^2$ {{ 7 * 7 }} 茶",
