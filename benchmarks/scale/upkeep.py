@@ -12,7 +12,7 @@ from benchmarks.scoring import accuracy
 from stream_learner.documents.document import Document
 from stream_learner.kernels.compile import kernel
 from stream_learner.kernels.storage import Reserve
-from stream_learner.learners.hybrid.drift import doubt_all, forget
+from stream_learner.learners.hybrid.stream.drift import doubt_all, forget
 from stream_learner.learners.registry import create_learner
 from stream_learner.model import memory
 from stream_learner.model.engine import Engine

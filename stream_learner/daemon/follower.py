@@ -35,7 +35,7 @@ LEAP_SECONDS = 60.0  # a follower this far behind is better off with a newer sna
 REMINDER_SECONDS = 30.0
 YOUNG_DOCUMENTS = 10_000
 # Settings that shape an answer and not the model, so each predictor may have its own.
-OWN_SETTINGS = ("top_k", "threshold")
+OWN_SETTINGS = ("top_k", "threshold", "single_label")
 # These shape an answer too, but only the learner can set them.
 _SHARED_SETTINGS = ("target_precision", "audit_share", "with_ancestors")
 

@@ -21,7 +21,7 @@ ENTRY = np.dtype(
         ("hash", "u8"),
         ("count", "i8"),  # learned documents that had it
         ("end", "i8"),  # of its bytes in the heap; they start at the end of the entry before
-        ("seen", "f4"),  # how many documents had been learned when it was last in one
+        ("seen", "u4"),  # the low bits of the documents learned when it was last in one
         ("familiarity", "u2"),  # the share of its first document that was known, of ALL_FAMILIAR
         ("kind", "u2"),  # for the table's user
     ],

@@ -7,7 +7,7 @@ A learner's kernel is this loop, with its own retrieve, classify and update:
             return number
         example = load(frame, number)
         ...retrieve and classify...
-        if not answer(frame, example, candidates, scores, work):
+        if not answer(frame, example, candidates, scores, work, given_cut(frame)):
             return number
         if example.teaches:
             if not reserve(rows, ...the sum of each row's growth(rows, owner, most appends)...):
@@ -22,7 +22,7 @@ before `admit` may change the model, and scratch must be left clean. An `append`
 reserved writes outside the arena, unchecked.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,11 +32,19 @@ from stream_learner.kernels.names import Names, has_room, start_of
 from stream_learner.kernels.rows import CELLS
 from stream_learner.kernels.top import pack, packed_id, packed_score, select_top
 from stream_learner.learners import measures as m
-from stream_learner.learners.condition import judge, note_churn, note_quality
+from stream_learner.learners.condition import judge, note_churn, note_first, note_quality
 from stream_learner.learners.example import is_true, is_wrong
 from stream_learner.learners.frame import BLOCKED, Example, Frame
 from stream_learner.learners.measures import observe
 from stream_learner.learners.precision import audit_weight, note_answer, note_candidates, note_debt
+
+
+class Cut(NamedTuple):
+    """`predicted` is the labels that reach the threshold, from `least` to `most` of them."""
+
+    threshold: np.float32
+    least: int
+    most: int
 
 
 @step
@@ -57,27 +65,41 @@ def ready(frame: Frame, number: int) -> bool:
     )
 
 
+@inline
+def allows(frame: Frame, number: int, label: Any) -> bool:
+    place, entries = frame.batch.documents[number]["allowed"], frame.common.labels.entries
+    return not place or is_allowed(frame.batch.allowed, place, entries[label]["hash"])
+
+
 @step
 def confine(frame: Frame, number: int, labels: Array) -> int:
     """Move the labels that the document allows to the front; gives their number."""
-    place, entries = frame.batch.documents[number]["allowed"], frame.common.labels.entries
-    if not place:
+    if not frame.batch.documents[number]["allowed"]:
         return len(labels)
     count = 0
     for i, label in enumerate(labels):
-        if is_allowed(frame.batch.allowed, place, entries[label]["hash"]):
+        if allows(frame, number, label):
             labels[i], labels[count] = labels[count], label
             count += 1
     return count
 
 
+@inline
+def given_cut(frame: Frame) -> Cut:
+    """The one that the settings give."""
+    options = frame.options[0]
+    threshold = options["accept_from"]
+    if options["target_precision"]:
+        threshold = np.float32(frame.common.precision[0]["threshold"])
+    return Cut(threshold, 0, options["most_accepted"])
+
+
 @step
-def answer(frame: Frame, example: Example, candidates: Array, scores: Array, work: int) -> bool:
+def answer(
+    frame: Frame, example: Example, candidates: Array, scores: Array, work: int, cut: Cut
+) -> bool:
     """Rank the candidates (int32) by their scores (float32), and score the retrieval."""
     options, keys, labels = frame.options[0], frame.work.keys, frame.common.labels.entries
-    threshold, decided = options["accept_from"], options["target_precision"] > 0
-    if decided:
-        threshold = np.float32(frame.common.precision[0]["threshold"])
     shown = accepted = retrieved = wrong = 0
     for i, label in enumerate(candidates):
         retrieved += is_true(example, label)
@@ -85,10 +107,12 @@ def answer(frame: Frame, example: Example, candidates: Array, scores: Array, wor
         if not (options["any_blocked"] and labels[label]["kind"] == BLOCKED):
             keys[shown] = frame.work.judged[shown] = pack(scores[i], label)
             shown += 1
-            accepted += scores[i] >= threshold
-    frame.work.sizes[2] = shown
-    accepted = min(accepted, options["most_accepted"])
+            accepted += scores[i] >= cut.threshold
+    accepted = min(max(accepted, cut.least), cut.most, shown)
     size = select_top(keys, shown, max(options["depth"], accepted))
+    frame.work.sizes[2] = shown
+    if options["most_accepted"] == 1 and shown:
+        frame.work.judged[0], frame.work.sizes[2] = keys[0], 1
 
     start = _first_entry(frame, example)
     result = frame.answers.documents[example.number]
@@ -101,7 +125,8 @@ def answer(frame: Frame, example: Example, candidates: Array, scores: Array, wor
     result["learned"], result["work"], result["accepted"] = frame.common.learned[0], work, accepted
     result["true"], result["fp"] = len(example.labels), wrong
     result["fn"] = len(example.labels) - retrieved
-    result["decided"], result["audited"] = decided, frame.batch.documents[example.number]["audited"]
+    result["decided"] = options["target_precision"] > 0
+    result["audited"] = frame.batch.documents[example.number]["audited"]
     return True
 
 
@@ -133,6 +158,7 @@ def conclude(
         if true:
             observe(measures, m.R_AT_5, in_5 / true, smoothing)
             note_quality(common.signals, in_5 / min(true, 5))
+            note_first(common.signals, in_1)
         if options["probabilities"]:
             _note_precision(frame, example, accepted, accepted_true)
     note_churn(common.signals, churn)
@@ -143,9 +169,9 @@ def conclude(
 def _note_precision(frame: Frame, example: Example, accepted: Any, accepted_true: Any) -> None:
     options, work, records = frame.options[0], frame.work, frame.common.precision
     document = frame.batch.documents[example.number]
-    weight = document["weight"] * audit_weight(
-        accepted, document["audited"], options["audit_share"]
-    )
+    if document["weight"] < 1:  # its labels may be wrong, and the precision would be too
+        return
+    weight = audit_weight(accepted, document["audited"], options["audit_share"])
     note_candidates(records[0], work.judged[: work.sizes[2]], example.truth, weight)
     if weight and (document["was_served"] or options["audit_share"]):
         note_debt(records[0], accepted, accepted_true, options["target_precision"])

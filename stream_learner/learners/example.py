@@ -12,6 +12,9 @@ from stream_learner.kernels.maths import f32, log
 from stream_learner.kernels.names import ALL_FAMILIAR, Names, find, home_slot, insert
 from stream_learner.learners.frame import Buffers, Example, Frame
 
+#: No word counts as rarer than this share of the documents. Otherwise an identifier would
+#: outweigh the known words by more and more as the model aged.
+RAREST = f32(2**-17)
 # Squares of smaller values would be denormal.
 _SMALLEST_VALUE = 1e-15
 _ID_BITS = np.uint64(0xFFFFFFFF)
@@ -38,7 +41,7 @@ def look_up(frame: Frame, number: int, counted: int) -> None:
     values, documents = work.values[:words], f32(1 + counted)
     for i in range(words):
         frequency = common.features.entries[work.found[i]]["count"] if work.found[i] >= 0 else 0
-        values[i] = f32(1 + frequency)
+        values[i] = max(f32(1 + frequency), documents * RAREST)
     for i in range(words):
         values[i] = f32(1) + log(documents / values[i])
     for i in range(words):
@@ -107,6 +110,12 @@ def is_true(example: Example, label: Any) -> bool:
 def is_wrong(example: Example, label: Any) -> bool:
     """Known not to apply. Under partial feedback most labels are neither true nor wrong."""
     return bool(example.truth[label] < example.complete)
+
+
+@inline
+def verdict(example: Example, label: Any) -> Any:
+    """1 if it applies, 0 if it does not, and -1 if that is not known."""
+    return f32(1 if is_true(example, label) else 0 if is_wrong(example, label) else -1)
 
 
 @inline
@@ -189,7 +198,7 @@ def _mark(work: Buffers, example: Example) -> None:
 
 @step
 def _count(frame: Frame, names: Names, terms: Array, found: Array, familiarity: int) -> None:
-    now = f32(frame.common.learned[0])
+    now = frame.common.learned[0] & 0xFFFFFFFF
     for i, term in enumerate(terms):
         if found[i] < 0:
             end = term["start"] + term["length"]

@@ -97,8 +97,6 @@ class Learner(ABC, Generic[OwnSettings, OwnState]):
     thrashing_advice: ClassVar[str]
     #: Whether scores are probabilities. If so, the settings need an adjustable `threshold`.
     probabilities: ClassVar[bool] = False
-    #: The most labels in `predicted`. A ranker, whose scores only compare, says 1.
-    most_accepted: ClassVar[int] = 2**31 - 1
     #: What a defined label's name takes besides its cell; see `model/defining.py`.
     bytes_to_find_a_name: ClassVar[int] = 0
 
@@ -109,6 +107,11 @@ class Learner(ABC, Generic[OwnSettings, OwnState]):
     def accept_from(self) -> float:
         """The least score of a label in `predicted`. By default, anything above zero."""
         return float(np.finfo(np.float32).tiny)
+
+    @property
+    def most_accepted(self) -> int:
+        """The most labels in `predicted`. A ranker, whose scores only compare, says 1."""
+        return 2**31 - 1
 
     @abstractmethod
     def parts(self) -> dict[str, Part]:

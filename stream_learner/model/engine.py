@@ -27,7 +27,7 @@ from stream_learner.learners.registry import create_learner, model_settings, sto
 from stream_learner.model import erasing, memory, upkeep, vocabulary_changes
 from stream_learner.model.annotations import annotated
 from stream_learner.model.groups import GroupRuns
-from stream_learner.model.image import UNLEARNED, Header, Image
+from stream_learner.model.image import Header, Image
 from stream_learner.model.runner import Run, Workspace
 from stream_learner.model.spelling import label_names
 from stream_learner.model.state import State
@@ -58,7 +58,7 @@ class Engine:
         header = image.header if image else _NEW
         self.settings = settings
         learner = create_learner(settings)
-        saved = image and condition.upgraded(upgraded(learner, image), UNLEARNED)
+        saved = image and upgraded(learner, image)
         self.state = State(learner, saved, header["learned"])
         self.version = f"{settings.learner}/{learner.version}"
         self.leading_measures = learner.leading_measures

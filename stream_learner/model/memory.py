@@ -21,6 +21,8 @@ EVICT_TO = 0.8
 _LABEL_WORTH = 4
 #: The best labels, up to this share of the budget, go only after every feature.
 _SHELTER = 1 / 8
+#: A larger count is no more evidence, or words that were once common would stay for ever.
+_MOST_EVIDENCE = 4096
 
 
 def evict(state: State) -> bool:
@@ -38,6 +40,12 @@ def evict(state: State) -> bool:
     defining.empty_rows(state, np.flatnonzero(defined & ~keep[features:]))
     state.keep({"features": keep[:features], "labels": keep[features:] | defined})
     return True
+
+
+def ages(state: State, entries: Array) -> Array:
+    """The documents learned since each name was last in one."""
+    since: Array = np.uint32(state.common.learned[0] & 0xFFFFFFFF) - entries["seen"]
+    return since
 
 
 def _best(worth: Array, sizes: Array, excess: int) -> Array:
@@ -78,8 +86,9 @@ def _worth(state: State, axis: Axis) -> Array:
     """
     entries = state.entries(axis)
     familiarity = entries["familiarity"] / np.float32(ALL_FAMILIAR)
-    evidence = entries["count"].astype(np.float32) + (familiarity * familiarity - np.float32(0.999))
-    age = np.float32(state.common.learned[0]) - entries["seen"]
+    evidence = np.minimum(entries["count"], _MOST_EVIDENCE).astype(np.float32)
+    evidence += familiarity * familiarity - np.float32(0.999)
+    age = ages(state, entries).astype(np.float32)
     worth: Array = evidence / np.sqrt(age + np.float32(1))
     worth[age == 0] += np.float32(1e30)  # the document just learned goes last
     return worth

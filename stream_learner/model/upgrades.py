@@ -7,15 +7,11 @@ import numpy as np
 from stream_learner.errors import NewerRelease, quoted
 from stream_learner.kernels.compile import Array
 from stream_learner.kernels.names import ENTRY
+from stream_learner.learners import condition
 from stream_learner.learners.precision import RECORD
 from stream_learner.learners.protocol import AnyLearner
 from stream_learner.learners.registry import LEARNERS, learner_class
 from stream_learner.model.image import UNLEARNED, Image
-
-#: Release 1 had another name for one field, in every learner's models.
-_FIRST_ENTRY = np.dtype(
-    [(name.replace("familiarity", "company"), kind) for name, kind, *_ in ENTRY.descr]
-)
 
 
 def check_version(algorithm: str) -> int:
@@ -32,9 +28,16 @@ def check_version(algorithm: str) -> int:
 
 def upgraded(learner: AnyLearner, image: Image) -> Mapping[str, Array]:
     arrays: dict[str, Array] = {f"{UNLEARNED}precision": RECORD, **image.arrays}
-    for name in ("features.entries", "labels.entries"):
-        if name in arrays and arrays[name].dtype == _FIRST_ENTRY:
-            arrays[name] = arrays[name].view(ENTRY)
+    for name, array in arrays.items():
+        if {"hash", "seen"}.issubset(array.dtype.names or ()) and array.dtype != ENTRY:
+            arrays[name] = _current_entries(array)
     for version in range(check_version(image.header["version"]), learner.version):
         arrays = learner.upgrade(version, arrays)
-    return arrays
+    return condition.upgraded(arrays, UNLEARNED)
+
+
+def _current_entries(old: Array) -> Array:
+    """Both releases kept `seen` as a float, and the first had another name for `familiarity`."""
+    entries = old.view(ENTRY).copy()
+    entries["seen"] = old["seen"].astype(np.int64) & 0xFFFFFFFF
+    return entries

@@ -14,7 +14,7 @@ from stream_learner.documents.document import Document, Served
 from stream_learner.errors import Rejected, quoted
 from stream_learner.kernels import names
 from stream_learner.learners.frame import BLOCKED
-from stream_learner.model import vocabulary_changes
+from stream_learner.model import memory, vocabulary_changes
 from stream_learner.model.state import State
 
 Aliases = dict[str, str | None]
@@ -98,7 +98,8 @@ def _merge(state: State, source: int, name: str) -> None:
     state.learner.merge(state.own, state.counts, source, target)
     entries = state.entries("labels")
     entries["count"][target] += entries["count"][source]
-    entries["seen"][target] = entries["seen"][[source, target]].max()
+    both = entries[[source, target]]
+    entries["seen"][target] = both["seen"][memory.ages(state, both).argmin()]
     _delete(state, source)
 
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_learner.learners.hybrid.network import initial_weights
-from tests.learners.slow_stream import Feedback, Rates
+from stream_learner.learners.hybrid.start import first_network
+from tests.learners.slow_network import SlowNetwork, descended
+from tests.learners.slow_stream import Feedback, Rates, Successors
 from tests.learners.twins import Generator, is_wrong
 
 
@@ -19,15 +20,16 @@ from tests.learners.twins import Generator, is_wrong
 class Edge:
     tally: float = 0
     weight: float = 0
-    squares: float = 0.05
+    squares: float = 0
 
     def descend(self, gradient, pace):
-        self.squares = min(self.squares + gradient**2, 64)
-        self.weight -= 1.5 * pace * gradient / self.squares**0.5
+        self.weight, self.squares = descended(
+            self.weight, self.squares, gradient, rate=1.4 * pace, prior=0.05, limit=32
+        )
 
 
 @dataclass
-class Lesson:
+class Correction:
     error: float = 0
     target: int | None = None  # for the tallies
     strength: float = 0
@@ -42,17 +44,17 @@ class Kept:
     weight: float
     errors: dict  # that it has taught the weights
 
-    def note(self, lessons):
+    def note(self, corrections):
         self.errors = {
-            label: lesson.error
-            for label, lesson in lessons.items()
-            if label in self.labels or lesson.error >= 0.005 * self.weight
+            label: correction.error
+            for label, correction in corrections.items()
+            if label in self.labels or correction.error >= 0.005 * self.weight
         }
 
     def without(self, edge, label, value, pace):
         """The edge's tally and weight, had this example not been learned."""
         tally = edge.tally - value * self.weight * (label in self.labels)
-        step = 0.7 * 1.5 * pace * self.errors.get(label, 0) * value / edge.squares**0.5
+        step = 0.7 * 1.4 * pace * self.errors.get(label, 0) * value / (edge.squares + 0.05) ** 0.5
         return tally * (tally >= 1e-4), edge.weight + step
 
 
@@ -64,9 +66,9 @@ class Emphasis:
     value: float = 0
     squares: float = 0
 
-    def descend(self, gradient, rate):
-        self.squares += gradient**2
-        self.value = min(max(self.value - rate * gradient / (self.squares + 0.5) ** 0.5, -3), 2)
+    def descend(self, gradient, rate, prior=0.5, limit=16):
+        self.value, self.squares = descended(self.value, self.squares, gradient, rate, prior, limit)
+        self.value = min(max(self.value, -3), 2)
 
 
 def sigmoid(z):
@@ -83,11 +85,12 @@ def largest(values, count):
     return [key for key in values if key in best]
 
 
-def name_key(word):
-    key = 0
-    for letter in word.removesuffix("s")[:5].encode():
-        key = (key + (letter | 32)) * 0x2C9277B5 % 2**32
-    return key | 1
+def opening(word):
+    """As a gram, since two openings can have the same."""
+    state = 0
+    for letter in word.removesuffix("s")[:5].translate(str.maketrans("kzy", "cci")).encode():
+        state = (state + letter) * 0x9E3779B97F4A7C15 % 2**64
+    return state >> 48
 
 
 def text_terms(text, pair_span=32):
@@ -114,10 +117,8 @@ class SlowHybrid:
         self.rows, self.emphasis = defaultdict(dict), defaultdict(Emphasis)
         self.mass, self.count, self.squares, self.df = Counter(), Counter(), Counter(), Counter()
         self.worth, self.values = defaultdict(Emphasis), defaultdict(Counter)
-        self.learned = self.counted = self.owed = self.rehearsals = 0
-        self.network = initial_weights().astype(float)
-        self.trained = self.network.copy()
-        self.network_squares = np.ones_like(self.network)
+        self.learned = self.counted = self.due = self.rehearsals = 0
+        self.network, self.successors = SlowNetwork(first_network(), rate=0.08), Successors()
         self.rates, self.feedback, self.generator = Rates(), Feedback(), Generator()
         self.seen, self.verdicts, self.times, self.kept = {}, {}, Counter(), {}
 
@@ -129,7 +130,7 @@ class SlowHybrid:
             emphasis += self.emphasis[term].value + self.emphasis[term[0], zone].value
             x[term] = (1 + math.log(tf)) * idf * math.exp(emphasis)
         x = {term: x[term] for term in largest(x, min(self.max_words, len(x)))}
-        faint = 0.5 * math.hypot(*x.values()) / max(len(x), 1) ** 0.5
+        faint = 0.45 * math.hypot(*x.values()) / max(len(x), 1) ** 0.5
         faint = min(faint, max((x[term] for term in x if self.df[term]), default=faint))
         x = {term: value for term, value in x.items() if value >= faint}
         x = {term: value / math.hypot(*x.values()) for term, value in x.items()}
@@ -172,10 +173,9 @@ class SlowHybrid:
         vote, linear, cosine, cover = np.array([sums[label] for label in candidates]).T
         linear, cosine = linear.clip(-24, 24), cosine.clip(0, 2)
         count = np.array([self.count[c] - own.weight * (c in own.labels) for c in candidates])
-        keys = [name_key(spelling) for kind, spelling in x if kind == "word"]
-        words = {key >> 22: key for key in keys}.values()  # of two with one place, the later
+        words = {opening(spelling) for kind, spelling in x if kind == "word"}
         names = [re.findall("[a-z]{2,}", label)[:3] for label in candidates]
-        named = np.array([np.mean([name_key(word) in words for word in name]) for name in names])
+        named = np.array([np.mean([opening(word) in words for word in name]) for name in names])
         columns = [
             *(1, vote, 0.5 * np.log(vote + 0.001) + 1, 0.5 * linear - 1, 3 * cosine),
             *(2 * cover - 1, 0.3 * np.log(count + 1) - 1, named, vote / vote.max()),
@@ -184,7 +184,7 @@ class SlowHybrid:
             2 * known - 1.5,
         ]
         inputs = np.array(np.broadcast_arrays(*columns), float).T
-        logits = hidden(self.network, inputs)[1] @ self.network[16]
+        logits = self.network.logits(inputs) + np.log(100 * vote / vote.max() + 1e-9).clip(None, 0)
         return sums, inputs, dict(zip(candidates, logits, strict=True))
 
     def lift(self, label, field, value):
@@ -203,39 +203,43 @@ class SlowHybrid:
             )
         fresh = sum(x[term] ** 2 for term in x if self.learned - self.seen.get(term, -9) < 5)
         trust = fresh**0.5 * max(2 * self.rates.disorder_share - 1, 0) * self.rates.disorder
-        served = {
+        scores = {
             label: sigmoid(logit + trust * min(max(self.rates.offset(label), -6), 6))
             for label, logit in logits.items()
         }
+        served = self.successors.handed_over(scores, self.rates)
 
         self.learned += 1
         content = frozenset((term, tf) for term, (tf, *_) in terms.items()), *fields.values()
         verdicts = {*document.labels}, {*document.rejected}, document.complete, document.weight
         new, repeat = content not in self.verdicts, self.verdicts.get(content) == verdicts
         self.verdicts[content], self.times[content] = verdicts, (self.times[content] + 1) * repeat
-        if repeat and not self.insists(content, document, logits):
+        if document.complete and not repeat:
+            known = [label for label in document.labels if label in self.count]
+            self.successors.watch(scores, known, self.rates)
+        if repeat and not self.keeps_coming(content, document, logits):
             return served
-        lessons = self.learn(document, (terms, fields, x), (sums, inputs, logits), new, repeat)
+        corrections = self.learn(document, (terms, fields, x), (sums, inputs, logits), new, repeat)
         if new and document.complete:
             self.kept[content] = Kept(terms, x, document.labels, document.weight, {})
-            self.kept[content].note(lessons)
+            self.kept[content].note(corrections)
         elif content in self.kept:
             self.kept[content] = NOTHING
         if not repeat:
             self.rates.clock += 1
             if document.complete or document.labels:
-                self.rates.count(document.labels, logits, self.count)
-        if self.owed >= 1:
-            self.owed -= 1
+                self.rates.count(document.labels)
+        if self.due >= 1:
+            self.due -= 1
             self.rehearse()
         return served
 
-    def insists(self, content, document, logits):
+    def keeps_coming(self, content, document, logits):
         clock = self.rates.clock
         often = self.times[content] > (1 if clock < 300 else 4 * self.learned / clock)
         missing = any(label not in logits for label in document.labels)
         return often and (
-            missing or any(abs(e) > 0.05 for e in errors_of(document, logits).values())
+            missing or any(abs(e) > 0.15 for e in errors_of(document, logits).values())
         )
 
     def learn(self, document, example, found, new, repeat):
@@ -251,29 +255,29 @@ class SlowHybrid:
         for field, value in fields.items() if typical else ():
             slope = weight * sum(e * self.lift(label, field, value) for label, e in errors.items())
             worth = self.worth[field]
-            worth.squares += slope**2
-            worth.value = min(max(worth.value - 0.1 * slope / (worth.squares + 4) ** 0.5, 0), 2)
+            worth.descend(slope, 0.1, prior=4, limit=4)
+            worth.value = max(worth.value, 0)
 
         self.counted += 1
         self.df.update([*terms, *fields, *fields.values()])
         self.seen |= dict.fromkeys([*terms, *fields.values()], self.learned)
         rejected = [label for label in document.rejected if label in self.count]
-        lessons = plan(document.labels, rejected, weight, sums, errors)
+        corrections = plan(document.labels, rejected, weight, sums, errors)
         if document.complete:
-            self.owed += disorder / 2
+            self.due += (disorder or (new and self.rates.clock < 1000)) / 2
         elif not repeat:
-            balance = feedback.balance([each.error for each in lessons.values() if each.pull])
-            self.owed += (1 - balance) / 4
-            for lesson in lessons.values():
-                lesson.strength = max(balance * weight, abs(lesson.error))
-                lesson.error *= max(balance, 0.3)
-        blame = {term: self.teach(term, x[term], document, lessons) for term in x}
+            balance = feedback.balance([each.error for each in corrections.values() if each.pull])
+            self.due += (1 - balance) / 4
+            for correction in corrections.values():
+                correction.strength = max(balance * weight, abs(correction.error))
+                correction.error *= max(balance, 0.3)
+        gradients = {term: self.teach(term, x[term], document, corrections) for term in x}
         for label in document.labels:
-            self.count[label] += lessons[label].strength
+            self.count[label] += corrections[label].strength
             self.values[label].update(dict.fromkeys([*fields, *fields.values()], weight))
 
         if typical and not (disorder and document.complete):
-            self.emphasise(terms, x, blame)
+            self.emphasise(terms, x, gradients)
             self.train(
                 inputs, logits, {label: label in document.labels for label in errors}, weight
             )
@@ -281,23 +285,27 @@ class SlowHybrid:
             self.train(
                 inputs, logits, {label: label in document.labels for label in logits}, weight
             )
-        return lessons
+        for term in terms if self.rates.clock % 16 == 0 else ():
+            self.emphasis[term].value *= 1 - 1e-3 * (abs(self.emphasis[term].value) > 1e-3)
+        return corrections
 
-    def teach(self, term, x, document, lessons):
+    def teach(self, term, x, document, corrections):
         """Updates one row; gives the gradient in the term's emphasis."""
-        row, mass, blame = self.rows[term], self.mass[term] + 0.5, 0
+        row, mass, gradients = self.rows[term], self.mass[term] + 0.5, 0
 
         def move(label):
-            edge, lesson = row[label], lessons[label]
-            edge.descend(lesson.error * x, self.rates.pace)
-            tally = edge.tally + x * lesson.strength * (lesson.target or 0)
-            tally *= 1 if document.complete else mass / (mass + x * lesson.strength)
+            edge, correction = row[label], corrections[label]
+            edge.descend(correction.error * x, self.rates.pace)
+            tally = edge.tally + x * correction.strength * (correction.target or 0)
+            tally *= 1 if document.complete else mass / (mass + x * correction.strength)
             self.squares[label] += tally**2 - edge.tally**2
             edge.tally = tally
 
         missing = [label for label in document.labels if label not in row]
-        for label in row.keys() & lessons.keys():
-            blame += x * blame_of(lessons[label], row[label].tally / mass, row[label].weight)
+        for label in row.keys() & corrections.keys():
+            gradients += x * gradient_of(
+                corrections[label], row[label].tally / mass, row[label].weight
+            )
             move(label)
         for label in missing:
             if len(row) >= self.row_size:
@@ -307,7 +315,7 @@ class SlowHybrid:
             row[label] = Edge()
             move(label)
         self.mass[term] += x * document.weight * document.complete
-        return blame
+        return gradients
 
     def rehearse(self):
         if self.generator.below(2**30) >= 2**30 * len(self.kept) / min(self.rates.clock, 1000):
@@ -318,45 +326,31 @@ class SlowHybrid:
         self.rehearsals += 1
         sums, inputs, logits = self.evaluate(own.x, own)
         errors = {label: sigmoid(z) - (label in own.labels) for label, z in logits.items()}
-        lessons = plan(own.labels, own.errors.keys() - own.labels, own.weight, sums, errors)
+        corrections = plan(own.labels, own.errors.keys() - own.labels, own.weight, sums, errors)
         self.train(inputs, logits, {label: label in own.labels for label in logits}, own.weight)
-        blame = dict.fromkeys(own.x, 0)
+        gradients = dict.fromkeys(own.x, 0)
         for term, x in own.x.items():
             row, mass = self.rows[term], max(self.mass[term] - own.weight * x, 0) + 0.5
-            for label in row.keys() & lessons.keys():
+            for label in row.keys() & corrections.keys():
                 tally, weight = own.without(row[label], label, x, self.rates.pace)
-                blame[term] += x * blame_of(lessons[label], tally / mass, weight) * (tally > 0)
-                change = lessons[label].error - own.errors.get(label, 0)
+                gradients[term] += (
+                    x * gradient_of(corrections[label], tally / mass, weight) * (tally > 0)
+                )
+                change = corrections[label].error - own.errors.get(label, 0)
                 row[label].descend(change * x, self.rates.pace)
-        self.emphasise(own.terms, own.x, blame)
-        own.note(lessons)
+        self.emphasise(own.terms, own.x, gradients, self.rates.disorder_share)
+        own.note(corrections)
 
     def train(self, inputs, logits, targets, weight):
-        active, units = hidden(self.trained, inputs)
-        change = units @ self.trained[16] - hidden(self.network, inputs)[1] @ self.network[16]
-        slopes = weight * np.array(
-            [
-                sigmoid(logits[label] + more) - targets[label] if label in targets else 0
-                for label, more in zip(logits, change, strict=True)
-            ]
-        )
-        first_layer = inputs.T @ (np.outer(slopes, self.trained[16]) * active)
-        gradient = np.vstack([first_layer, slopes @ units])
-        self.network_squares += gradient**2 + 2e-4 * (1 - self.network_squares)
-        self.trained -= 0.05 * gradient / self.network_squares**0.5
-        self.network += (self.trained - self.network) / (1 + self.rates.clock / 16)
+        offsets = np.array([*logits.values()]) - self.network.logits(inputs)
+        verdicts = np.array([targets.get(label, -1) for label in logits])
+        self.network.learn(inputs, offsets, verdicts, weight, self.rates.clock)
 
-    def emphasise(self, terms, x, blame):
+    def emphasise(self, terms, x, gradients, speed=1):
         for term in filter(terms.get, x):
-            gradient = blame[term] - sum(blame.values()) * x[term] ** 2
-            self.emphasis[term].descend(gradient, 0.25 * self.rates.pace**2)
-            self.emphasis[term[0], terms[term][2]].descend(gradient, 0.05)
-
-
-def hidden(network, inputs):
-    """Which units are active, and their values."""
-    active = (inputs @ network[:16] > 0) | (np.arange(16) == 0)
-    return active, inputs @ network[:16] * active
+            gradient = gradients[term] - sum(gradients.values()) * x[term] ** 2
+            self.emphasis[term].descend(gradient, 0.25 * speed * self.rates.pace**2)
+            self.emphasis[term[0], terms[term][2]].descend(gradient, 0.05 * speed)
 
 
 def errors_of(document, logits):
@@ -369,16 +363,19 @@ def errors_of(document, logits):
 
 
 def plan(true, wrong, weight, sums, errors):
-    lessons = {label: Lesson(0, 0, weight) for label in wrong}
+    corrections = {label: Correction(0, 0, weight) for label in wrong}
     for label in true:
         linear = sums[label][1] if label in sums else 0
-        lessons[label] = Lesson(weight * (sigmoid(linear - 3) - 1), 1, weight)
+        corrections[label] = Correction(weight * (sigmoid(linear - 3) - 1), 1, weight)
     for label, error in errors.items():
-        if label in lessons or error >= 0.01:
-            lesson = lessons.setdefault(label, Lesson())
-            lesson.error, lesson.pull = weight * error, weight * error / (sums[label][0] + 0.05)
-    return lessons
+        if label in corrections or error >= 0.025:
+            correction = corrections.setdefault(label, Correction())
+            correction.error, correction.pull = (
+                weight * error,
+                weight * error / (sums[label][0] + 0.05),
+            )
+    return corrections
 
 
-def blame_of(lesson, vote, weight):
-    return lesson.pull * vote + 0.15 * lesson.error * weight if lesson.pull else 0
+def gradient_of(correction, vote, weight):
+    return correction.pull * vote + 0.15 * correction.error * weight if correction.pull else 0

@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from stream_learner.learners.hybrid.rerank import state as s
-from stream_learner.learners.hybrid.rerank.network import initial_weights
 
 
 def words(text):
@@ -93,33 +92,6 @@ class SlowVectors:
             self.sums[label] = self.sums[label] * 1023 / 1024 + unit(vector - self.mean)
         self.count += 1
         self.mean += (vector - self.mean) / (self.count + 1)
-
-
-class SlowNetwork:
-    def __init__(self):
-        weights = initial_weights()[0].astype(float).reshape(s.INPUTS + 1, 32)
-        self.weights, self.average, self.squares = weights, weights, np.ones_like(weights)
-        self.steps = 0
-
-    @staticmethod
-    def forward(weights, inputs):
-        hidden = inputs @ weights[1:]
-        active = (hidden > 0) | (np.arange(32) % 16 == 0)
-        logits = 3 * (inputs[:, s.START] - 1) + (hidden * active) @ weights[0]
-        return hidden, active, 1 / (1 + np.exp(-logits))
-
-    def learn(self, inputs, true):
-        """Gives the scores that were served before."""
-        served = self.forward(self.average, inputs)[2]
-        hidden, active, scores = self.forward(self.weights, inputs)
-        errors = scores - true
-        blame = np.outer(errors, self.weights[0]) * active
-        gradient = np.vstack([errors @ (hidden * active), inputs.T @ blame])
-        self.squares = self.squares * (1 - 2e-4) + gradient**2 + 2e-4
-        self.weights = self.weights - 0.04 * gradient / np.sqrt(self.squares)
-        self.steps += 1
-        self.average = self.average + (self.weights - self.average) / (1 + self.steps / 8)
-        return served
 
 
 def unit(vector):

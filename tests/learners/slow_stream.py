@@ -1,4 +1,4 @@
-"""What the hybrid learner's twin knows of the stream: labels' rates, and how feedback leans."""
+"""What the hybrid learner's twin knows of the stream: rates, successors, and how feedback leans."""
 
 import math
 from collections import Counter, defaultdict
@@ -24,8 +24,7 @@ class Rates:
         self.recent, self.usual, self.bias = (
             defaultdict(lambda lifetime=lifetime: Fading(lifetime)) for lifetime in (50, 32768, 200)
         )
-        self.in_bursts = Counter()
-        self.clock = self.disorder_until = self.disorder_share = 0
+        self.clock = self.disorder_until = self.flood_until = self.disorder_share = 0
 
     @property
     def disorder(self):
@@ -43,26 +42,62 @@ class Rates:
             self.bias[label].add(self.clock, -0.6 * error)
         self.bias[ANY].add(self.clock, -0.1 * sum(errors.values()))
 
-    def count(self, labels, candidates, counts):
+    @property
+    def flood(self):
+        return self.clock < self.flood_until
+
+    def count(self, labels):
         clock = self.clock
         self.usual[ANY].add(clock, 1)
-        total, unusual = self.usual[ANY].value, False
         for label in labels or [EMPTY]:
             self.recent[label].add(clock, 1)
             self.usual[label].add(clock, 1)
-            recent, usual = self.recent[label].value, self.usual[label].value
-            expected, at_first = 50 * usual / total, 50 * usual / (total + 1000)
-            bursting = recent > expected + 3 * (expected * max(1 - expected / 50, 0)) ** 0.5 + 3
-            self.in_bursts[label] += bursting or recent > at_first + 3 * at_first**0.5 + 3
-            unusual |= bursting
-        for label in candidates:
-            rate, gap = self.usual[label].at(clock) / total, clock - self.usual[label].then
-            unusual |= (
-                self.in_bursts[label] > 0.1 * counts[label] and rate > 0.08 and rate * gap > 10
-            )
-        if unusual:
-            self.disorder_until = clock + 200
+            recent = self.recent[label].value
+            expected = 50 * self.usual[label].value / self.usual[ANY].value
+            if recent > expected + 3 * (expected * max(1 - expected / 50, 0)) ** 0.5 + 3:
+                self.disorder_until = clock + 200
+                if recent - expected > 0.9 * max(50 - expected, 1):
+                    self.flood_until = clock + 200
         self.disorder_share += (self.disorder - self.disorder_share) / clock
+
+
+class Successors:
+    def __init__(self):
+        self.absence, self.lead, self.successor, self.handed = Counter(), Counter(), {}, 0
+
+    def handed_over(self, scores, rates):
+        gone = [x for x in scores if self.absence[x] >= 5 and self.lead[x] >= 6 and not rates.flood]
+        served = Counter(scores | dict.fromkeys(gone, 0))
+        for label in gone:
+            served[self.successor[label]] = min(served[self.successor[label]] + scores[label], 1)
+        self.handed += len(gone)
+        return served
+
+    def watch(self, scores, true, rates):
+        def evidence(other, score):
+            own, recent = scores.get(other, 0), rates.recent[other]
+            alone = min(max(own, recent.at(rates.clock) / 50, 0.02), 0.9)
+            together = min(max(own + score, alone), 0.9)
+            in_run = other in true and recent.then == rates.clock
+            return 0 if in_run else log_ratio(other, together, alone)
+
+        def log_ratio(label, this, that):
+            return math.log(this / that if label in true else (1 - this) / (1 - that))
+
+        for label, score in ((x, min(each, 0.9)) for x, each in scores.items() if each >= 0.1):
+            rate = min(max(rates.recent[label].at(rates.clock) / 50, 0.02), 0.9)
+            absence = (self.absence[label] + log_ratio(label, rate, score)) * (not rates.flood)
+            self.absence[label] = min(max(absence, 0), 10)
+            if self.absence[label] < 1.5:
+                self.lead[label] = 0
+            else:
+                lead = self.lead[label] and self.lead[label] + evidence(
+                    self.successor[label], score
+                )
+                for other in true:
+                    if evidence(other, score) > lead:
+                        self.successor[label], lead = other, evidence(other, score)
+                self.lead[label] = min(max(lead, 0), 12)
 
 
 class Feedback:

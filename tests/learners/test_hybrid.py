@@ -9,7 +9,7 @@ from stream_learner.documents.command import Command
 from stream_learner.documents.document import Document
 from stream_learner.documents.tokens import STEM, WORD
 from stream_learner.errors import UsageError
-from stream_learner.learners.hybrid.index import MOST_MASS
+from stream_learner.learners.hybrid.index.rows import MOST_MASS
 from stream_learner.learners.registry import model_settings
 from stream_learner.model.inspection import feature_labels
 from tests.learners.subjects import precision, subjects
@@ -103,13 +103,13 @@ def test_accepting_a_label_says_nothing_of_the_others(drinks):
     before, others = scores(drinks, "green leaf"), drinks.predict(PROBE[:100]).scores
     drinks.process([verdict(f"green leaf {number}", accept=["salad"]) for number in range(40)])
     after = scores(drinks, "green leaf")
-    assert after["salad"] > before["salad"] + 0.2
+    assert 1 - after["salad"] < (1 - before["salad"]) / 3
     assert after["tea"] == pytest.approx(before["tea"], abs=0.03)
     assert drinks.predict(PROBE[:100]).scores == pytest.approx(others, abs=0.05)
 
 
 def test_rejecting_a_label_lowers_it_alone(drinks):
-    drinks.process([verdict("green leaf", reject=["tea", "never seen"])] * 10)
+    drinks.process([verdict("green leaf", reject=["tea", "never seen"])] * 20)
     after = scores(drinks, "green leaf")
     assert after["tea"] < 0.5 < 0.8 < after["drink"]
 

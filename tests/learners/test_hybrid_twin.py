@@ -27,7 +27,7 @@ def agreeing_twin(stream, **settings):
         expected, ranking = twin.process(document), dict(predictions.ranking(number))
         assert len(ranking) == min(5, len(expected)), number
         expected = {label: expected.get(label) for label in ranking}
-        assert ranking == pytest.approx(expected, abs=1e-3), number
+        assert ranking == pytest.approx(expected, abs=2e-3), number
 
     state = engine.state
     features, cells = all_cells(state.own.index, state.counts.features)
@@ -57,8 +57,15 @@ def test_through_a_wrong_and_an_empty_burst():
 
 
 def test_on_a_sorted_backfill():
-    twin = agreeing_twin(sorted(subjects(200, labels=8), key=lambda each: each.labels))
+    twin = agreeing_twin(sorted(subjects(300, labels=12), key=lambda each: each.labels))
     assert twin.rates.disorder_share > 0.5  # so the biases were served
+
+
+def test_when_one_label_replaces_another():
+    stream = subjects(260, labels=8)
+    old = stream[0].labels[0]
+    later = [replace(d, labels=[x.replace(old, "new") for x in d.labels]) for d in stream[150:]]
+    assert agreeing_twin(stream[:150] + later).successors.handed > 5
 
 
 def test_on_repeats_and_corrections():

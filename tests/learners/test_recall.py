@@ -135,7 +135,7 @@ def test_a_long_text_with_many_labels_adds_a_bounded_number_of_weights():
     text = " ".join(f"word{number}" for number in range(5000))
     engine = recall([Document(0, text, labels=[f"label{number}" for number in range(2000)])])
     assert MOST_PAIRS / 2 < engine.sizes().edges <= MOST_PAIRS
-    assert engine.predict([Document(0, text)]).accepted[0] == 2000
+    assert engine.predict([Document(0, text)]).accepted[0] == 1024
 
 
 def test_an_explanation_adds_up_to_the_score():

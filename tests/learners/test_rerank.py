@@ -12,10 +12,12 @@ from stream_learner.documents.document import Document
 from stream_learner.documents.vectors import quantised
 from stream_learner.documents.vocabulary import Definition
 from stream_learner.learners.hybrid.rerank import state as s
+from stream_learner.learners.hybrid.start import second_network
 from stream_learner.model import defining
 from stream_learner.model.engine import Engine
 from stream_learner.model.spelling import label_names
-from tests.learners.slow_rerank import SlowNames, SlowNetwork, SlowVectors, unit
+from tests.learners.slow_network import SlowNetwork
+from tests.learners.slow_rerank import SlowNames, SlowVectors, unit
 from tests.support.examples import messages, top_labels, topical, trained
 
 NAMES = {
@@ -74,7 +76,11 @@ def test_it_agrees_with_its_slow_twin():
     said = "bread loaves loaf rye java island electrodes metal casting photography of the . :"
     vocabulary = VOCABULARY[:7]
     engine = defined(vocabulary, vector_size=SIZE, top_k=10)
-    names, vectors, network = SlowNames(vocabulary), SlowVectors(SIZE), SlowNetwork()
+    names, vectors, network = (
+        SlowNames(vocabulary),
+        SlowVectors(SIZE),
+        SlowNetwork(second_network(), 0.04),
+    )
     compared = set()
     for number in range(120):
         clauses = (" ".join(draw.choices(said.split()[:-2], k=k)) for k in (5, 9))
@@ -85,7 +91,7 @@ def test_it_agrees_with_its_slow_twin():
         answer = engine.process([Document(number, text, labels=labels, vector=vector)])
 
         scratch = engine._workspace.fitting(engine.state, 0)[1][1]
-        count = scratch.text.sizes["count"][0]
+        count = scratch.matches.sizes["ranked"][0]
         candidates = label_names(engine.state, scratch.ranking.labels[:count])
         inputs = scratch.ranking.inputs[:count].astype(float)
         assert {label for label, _ in names.spans(text)} <= set(candidates)
@@ -95,7 +101,9 @@ def test_it_agrees_with_its_slow_twin():
             cosine = (row[s.COSINE] + row[s.HAS_SUM]) / 4
             assert cosine == pytest.approx(vectors.cosine(direction, label), abs=1e-4)
             compared |= {place for place, value in expected.items() if value}
-        scores = network.learn(inputs, np.isin(candidates, labels))
+        offsets = 3 * (inputs[:, s.START] - 1)
+        scores = 1 / (1 + np.exp(-offsets - network.logits(inputs)))
+        network.learn(inputs, offsets, np.isin(candidates, labels), 1, number + 1)
         expected = dict(zip(candidates, scores, strict=True))
         assert dict(answer.ranking(0)) == pytest.approx(expected, abs=1e-3)
         names.learn(text, labels)
@@ -210,7 +218,7 @@ def test_the_first_stage_learns_as_it_would_without():
     stream, labels = topical(600), [Definition(f"topic {t}", ("zzz",)) for t in range(60)]
     named, unnamed = defined([*labels[:10], *TOPICS[:50]]), defined(labels)
     assert lines(named.process(stream)) != lines(unnamed.process(stream))
-    for name in ("index.cells", "weights", "features"):
+    for name in ("index.cells", "network", "features"):
         assert np.array_equal(named.capture().arrays[name], unnamed.capture().arrays[name])
 
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from stream_learner.documents.document import Document
 from stream_learner.errors import UsageError
+from stream_learner.learners.registry import LEARNERS
 from stream_learner.model import memory
+from stream_learner.model.cutting import MOST_PAIRS
 from stream_learner.model.spelling import feature_id
 from stream_learner.settings.model import MODEL_SHARE
 from tests.support.examples import top_labels, topical, trained
@@ -68,3 +70,18 @@ def test_settings_that_shaped_the_model_cannot_change(values):
     engine = trained(topical(10), learner="margin")
     with pytest.raises(UsageError, match="was trained with --"):
         engine.reconfigure(values)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_record_of_very_many_features_and_labels_teaches_only_a_part(learner):
+    features = {f"f{n}": 1.0 + (n == 94_000) for n in range(95_000)}
+    engine = trained(learner=learner)
+    engine.process([Document(0, None, features, [f"c{n}" for n in range(10_000)])])
+    sizes = engine.sizes()
+    assert MOST_PAIRS / 2 < sizes.features * sizes.labels <= MOST_PAIRS
+    assert engine.predict([Document(0, None, {"f94000": 1})]).shown(0)
+
+
+def test_a_ceiling_that_is_never_reached_is_in_no_digest():
+    ceilings = "128MiB", "1GiB", None
+    assert len({trained(topical(500), max_memory=each).digest() for each in ceilings}) == 1

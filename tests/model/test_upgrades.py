@@ -21,11 +21,11 @@ def test_each_upgrade_step_runs_once_and_in_order(image, monkeypatch):
         steps.append(version)
         return {name.removeprefix("old "): array for name, array in arrays.items()}
 
-    monkeypatch.setattr(MarginLearner, "version", 3)
+    monkeypatch.setattr(MarginLearner, "version", 4)
     monkeypatch.setattr(MarginLearner, "upgrade", upgrade)
     image.arrays["old index.cells"] = cells = image.arrays.pop("index.cells")
     engine = Engine.restore(image)
-    assert (steps, engine.version, engine.sizes().edges) == ([1, 2], "margin/3", len(cells))
+    assert (steps, engine.version, engine.sizes().edges) == ([2, 3], "margin/4", len(cells))
 
 
 def test_a_missing_setting_takes_the_value_in_effect_and_never_the_default(image, monkeypatch):

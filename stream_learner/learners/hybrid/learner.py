@@ -12,14 +12,18 @@ from stream_learner.kernels.rows import CELLS
 from stream_learner.kernels.storage import allocate
 from stream_learner.learners.condition import DRIFTING, DWELL
 from stream_learner.learners.frame import Common, Frame
-from stream_learner.learners.hybrid import kernel, merging, naming, network, sample, stores
+from stream_learner.learners.hybrid import kernel, network, start
 from stream_learner.learners.hybrid import state as s
+from stream_learner.learners.hybrid.index import merging
 from stream_learner.learners.hybrid.rerank import lexicon, vectors
-from stream_learner.learners.hybrid.rerank import network as reranker
 from stream_learner.learners.hybrid.rerank import state as second
+from stream_learner.learners.hybrid.rerank.stage import note_definitions
 from stream_learner.learners.hybrid.settings import HybridSettings
+from stream_learner.learners.hybrid.spelling import new_text
 from stream_learner.learners.hybrid.state import HybridScratch, HybridState
-from stream_learner.learners.hybrid.upgrade import from_version_1
+from stream_learner.learners.hybrid.stream import sample, stores
+from stream_learner.learners.hybrid.tuning import Tuning
+from stream_learner.learners.hybrid.upgrade import from_version_1, from_version_2
 from stream_learner.learners.protocol import (
     Alarm,
     Column,
@@ -35,9 +39,6 @@ from stream_learner.learners.protocol import (
     cells_with_key,
 )
 
-#: A word is faint below this share of the root mean square of its text's values. The faint ones
-#: are mostly common words, whose rows are the longest and say the least.
-FAINT = 0.5
 #: What a unit of weight is worth beside a whole vote, when an edge's strength is shown.
 WEIGHT_IN_STRENGTH = 0.25
 
@@ -45,7 +46,7 @@ _run = directly(kernel.run)
 
 
 class HybridLearner(Learner[HybridSettings, HybridState]):
-    version = 2
+    version = 3
     state_type = HybridState
     leading_measures = ("fn", "fp", "promotions", "index_edges")
     #: Churn is the share of a document's vote that pruning throws away, for each of its labels.
@@ -53,6 +54,8 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
     thrashing_advice = "raise --row-size, in a new model"
     probabilities = True
     bytes_to_find_a_name = lexicon.BYTES_A_NAME
+    tuning = Tuning()
+    first_network, second_network = start.first_network(), start.second_network()
 
     def __init__(self, settings: HybridSettings) -> None:
         super().__init__(settings)
@@ -60,19 +63,22 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
 
     @property
     def accept_from(self) -> float:
-        return self.settings.threshold
+        return 0 if self.settings.threshold == "auto" else self.settings.threshold
+
+    @property
+    def most_accepted(self) -> int:
+        return 1 if self.settings.single_label else super().most_accepted
 
     def parts(self) -> dict[str, Part]:
-        settings, weights = self.settings, network.initial_weights()
-        faint = FAINT if settings.max_words else 0.0
-        capacity = stores.Capacity.within(settings.budget)
-        tuning = s.Tuning(
-            settings.row_size,
-            settings.candidates,
-            faint,
-            settings.forget,
-            capacity.fingerprints,
-            capacity.kept_bytes,
+        settings, capacity = self.settings, stores.Capacity.within(self.settings.budget)
+        options = s.Options(
+            row_size=settings.row_size,
+            candidates=settings.candidates,
+            forget=settings.forget,
+            automatic=settings.threshold == "auto" and not settings.target_precision,
+            may_be_single=settings.single_label is None,
+            fingerprints=capacity.fingerprints,
+            kept_bytes=capacity.kept_bytes,
         )
         return {
             "index": Table("features", "labels", s.EDGE),
@@ -80,12 +86,11 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
             "labels": Column("labels", s.LABEL),
             "inverse_norms": Column("labels", np.float32),
             "zones": Fixed(np.zeros((len(KINDS), ZONES), s.ZONE)),
-            "weights": Fixed(weights),
-            "trained": Fixed(weights),
-            "squares": Fixed(np.ones_like(weights)),
+            "network": Fixed(self.first_network),
             "watch": Fixed(np.zeros(1, s.WATCH)),
             "stream": Fixed(np.zeros(1, s.STREAM)),
-            "lists": Fixed(np.zeros(2, s.LABEL)),
+            "pseudo_labels": Fixed(np.zeros(2, s.LABEL)),
+            "lists": Fixed(np.zeros(1, s.LISTS)),
             "generator": Fixed(np.zeros(1, np.uint64)),
             "metadata": Table("labels", "features", s.METADATA_COUNT),
             "fingerprints": Store(capacity.fingerprint_rows, None, s.FINGERPRINT),
@@ -94,8 +99,9 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
             "names": Table("labels", "labels", second.NAME),
             "vectors": Table("labels", "labels", second.VECTOR_PART),
             "vector_mean": Fixed(np.zeros(settings.vector_size + 1, np.float32)),
-            "reranker": Fixed(reranker.initial_weights()),
-            "tuning": Constant(tuning),
+            "reranker": Fixed(self.second_network),
+            "options": Constant(options),
+            "tuning": Constant(self.tuning),
         }
 
     def scratch(self, labels: int, terms: int) -> tuple[HybridScratch, second.Reranking]:
@@ -104,31 +110,23 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
             s.Search(
                 sums=allocate(labels, np.float32, (4,)),
                 reached=np.empty(labels + 1, np.uint32),
-                promise=np.empty(labels + PADDING, np.float32),
+                priority=np.empty(labels + PADDING, np.float32),
                 chosen=np.empty(labels + PADDING, np.uint32),
-                words=np.zeros(naming.SET_SIZE, np.uint32),
             ),
-            s.Candidates(
-                labels=np.empty(labels, np.int32),
-                inputs=np.empty((labels, network.INPUTS), np.float32),
-                hidden=np.empty((labels, network.UNITS), np.float32),
-                logits=np.empty(labels, np.float32),
-                scores=np.empty(labels, np.float32),
-                targets=np.empty(labels, np.float32),
-                errors=np.empty(labels, np.float32),
-                gradient=np.empty((network.INPUTS + 1, network.UNITS), np.float32),
-            ),
+            new_text(),
+            network.scratch_for(self.first_network, labels),
+            s.Answer(np.empty(labels, np.int32), np.empty(labels, np.float32)),
             s.Teaching(
-                lessons=np.empty(labels, s.LESSON),
+                corrections=np.empty(labels, s.CORRECTION),
                 places=allocate(labels, np.uint32),
-                blame=np.empty(max(terms, sample.MOST_FEATURES), np.float32),
+                gradients=np.empty(max(terms, sample.MOST_FEATURES), np.float32),
                 features=np.empty(sample.MOST_FEATURES, np.int32),
                 values=np.empty(sample.MOST_FEATURES, np.float32),
                 in_order=np.arange(sample.MOST_FEATURES, dtype=np.int32),
                 true_labels=np.empty(sample.MOST_LABELS, s.LABEL),
             ),
         )
-        return first, second.scratch(labels, self.settings.vector_size)
+        return first, second.scratch(self.second_network, labels, self.settings.vector_size)
 
     def run(
         self,
@@ -145,6 +143,7 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
         return _run(state, first, stage, frame, start, stop)
 
     def define(self, state: HybridState, labels: Array, names: Sequence[Sequence[str]]) -> None:
+        note_definitions(state, labels)
         lexicon.define(state.names, labels, names, self.settings)
         self._lexicon = lexicon.LazyLexicon()
 
@@ -188,7 +187,10 @@ class HybridLearner(Learner[HybridSettings, HybridState]):
         return stores.refit(arrays, stores.Capacity.within(self.settings.budget))
 
     def upgrade(self, version: int, arrays: dict[str, Array]) -> dict[str, Array]:
-        return from_version_1(arrays, self.parts()) if version == 1 else arrays
+        if version == 1:
+            return from_version_1(arrays)
+        arrays = from_version_2(arrays, self.parts())
+        return self.refit(arrays)
 
 
 def _strengths(state: HybridState, features: Array, edges: Array) -> Array:

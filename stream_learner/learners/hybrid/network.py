@@ -1,201 +1,144 @@
-"""The combiner: one small network, shared by all labels, from a candidate's sums to a probability.
+"""A small network, shared by all labels, from a candidate's inputs to its logit.
 
-The model predicts before it learns, so the network trains on inputs like those it will meet, and
-its outputs are calibrated. Its sixteen units are the lanes of a vector. The first is linear and
-starts as a fair ranker; the others are ReLUs.
+The model predicts before it learns, so a network trains on inputs like those it will meet, and its
+outputs are calibrated. Its hidden units come in banks of sixteen, the lanes of a vector. The first
+unit of a bank is linear, and the others are ReLUs.
 
-A few odd documents in a row shift every score of the weights that are trained. So answers come from
-a running average of those weights.
+A network is one array, indexed by layer, bank, line and unit. Line 0 has the units' weights in the
+output, and line 1 + i those of input i in the units. The functions are expanded in their callers,
+so that loops of a constant width are unrolled.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_learner.kernels.compile import Array, inline, step
+from stream_learner.kernels.compile import Array, inline
 from stream_learner.kernels.lanes import line_of_16, set_line, total, where_above
-from stream_learner.kernels.machine import prefetch
-from stream_learner.kernels.maths import f32, log, sigmoid
-from stream_learner.learners.hybrid.naming import name_match
-from stream_learner.learners.hybrid.retrieval import shortlist
-from stream_learner.learners.hybrid.state import (
-    COVER,
-    DOT,
-    LINEAR,
-    VOTE,
-    Candidates,
-    HybridScratch,
-    HybridState,
-    Search,
-)
+from stream_learner.kernels.maths import f32, sigmoid
+from stream_learner.kernels.references import by_reference
+from stream_learner.learners.hybrid.adagrad import Rule, descend
 
-INPUTS = UNITS = 16
-#: The line of the weights that holds the output's. Those before it are the inputs'.
-OUTPUT = INPUTS
-RATE = f32(0.05)
-#: The sums of squared gradients leak, so the network still adapts after a billion documents.
-LEAK = f32(2e-4)
-#: The average is over this share of the documents so far, and at most over this many steps.
-AVERAGED_SHARE, MOST_AVERAGED = 1 / 16, 500
+UNITS = 16
+#: The layers: the weights that learn, their sums of squares, and the running average that answers.
+#: A few odd documents in a row shift every score of the first, but hardly move the last.
+LATEST, SQUARES, AVERAGE = range(3)
+#: It keeps a probability short of 0 and 1.
+MOST_LOGIT = f32(15)
 
 _ACTIVE_ABOVE = np.array([[-np.inf] + [0] * (UNITS - 1)], f32)
-# Bounds on what has none by nature. The last keeps a probability short of 0 and 1.
-_MOST_VOTE, _MOST_LINEAR, _MOST_COSINE, _MOST_LOGIT = f32(8), f32(24), f32(2), f32(15)
-_TINY = f32(1e-9)
 
 
-def initial_weights() -> Array:
-    # Cubes modulo a prime are as good as random here, and the same in every version of numpy.
-    steps = np.arange(1000, 1000 + (INPUTS + 1) * UNITS).reshape(INPUTS + 1, UNITS)
-    weights = (steps**3 * 7919 % 1009 - 504) / 1400
-    weights[OUTPUT] /= 2
-    weights[:, 0] = 0
-    weights[[0, 3, 8, OUTPUT], 0] = -2, 1, 1, 1
-    return weights.astype(f32)
+@by_reference
+class Candidates(NamedTuple):
+    """Scratch for the labels that a network judges, by their place."""
+
+    labels: Array
+    inputs: Array
+    offsets: Array  # added to the network's output
+    logits: Array
+    scores: Array
+    targets: Array  # 1, 0, or -1 where there is no verdict
+    errors: Array
+    hidden: Array  # by bank, then place
+    gradient: Array  # of one bank
 
 
-@step
-def evaluate(
-    state: HybridState, scratch: HybridScratch, reached: int, least: int, text: Any
-) -> int:
-    """Choose at least `least` candidates and give each its logit; gives their number."""
-    search, candidates = scratch.search, scratch.candidates
-    most = max(least, state.tuning.candidates)
-    count = shortlist(state.inverse_norms, search, reached, least, most, candidates.labels)
-    describe(state.labels, state.inverse_norms, search, candidates, count, text)
-    classify(state.weights, candidates, count)
-    return count
+def new_network(weights: Array) -> Array:
+    return np.array([weights, np.zeros_like(weights), weights], f32)
 
 
-@step
-def describe(
-    labels: Array,
-    inverse_norms: Array,
-    search: Search,
-    candidates: Candidates,
-    count: int,
-    text: Any,
-) -> None:
-    """Write the candidates' inputs. `text` is the example's number of features and known share."""
-    sums = search.sums
-    all_votes = best_vote = best_cosine = _TINY
-    best_linear = -_MOST_LINEAR
+def arbitrary_weights(banks: int, inputs: int) -> Array:
+    """Cubes modulo a prime are as good as random here, and the same in every version of numpy."""
+    steps = np.arange(banks * (1 + inputs) * UNITS).reshape(banks, -1, UNITS) + 3000
+    weights: Array = (steps**3 * 7919 % 10007 - 5003) / 16_000
+    return weights
+
+
+def scratch_for(network: Array, most: int) -> Candidates:
+    _, banks, lines, _ = network.shape
+    offsets, logits, scores, targets, errors = np.empty((5, most), f32)
+    labels, inputs = np.empty(most, np.int32), np.empty((most, lines - 1), f32)
+    hidden, gradient = np.empty((banks, most, UNITS), f32), np.empty((lines, UNITS), f32)
+    return Candidates(labels, inputs, offsets, logits, scores, targets, errors, hidden, gradient)
+
+
+@inline
+def classify(banks: Array, candidates: Candidates, count: int, width: int) -> None:
+    """Give each candidate its logit and score, from its first `width` inputs (a multiple of 4)."""
+    logits, threshold = candidates.logits[:count], line_of_16(_ACTIVE_ABOVE, 0)
     for i in range(count):
-        label = candidates.labels[i]
-        prefetch(labels, label)
-        vote, linear, cosine = _bounded(sums, inverse_norms, label)
-        all_votes += vote
-        best_vote, best_cosine = max(best_vote, vote), max(best_cosine, cosine)
-        best_linear = max(best_linear, linear)
-        candidates.scores[i] = vote + f32(0.001)
-    log_votes = candidates.scores[:count]
-    for i in range(count):
-        log_votes[i] = log(log_votes[i])
-    length, known = log(f32(text[0] + 1)), text[1]
-    per_best_vote, per_vote = f32(1) / best_vote, f32(5) / all_votes
-    per_best_cosine = f32(1) / best_cosine
-
-    # The constants bring each input to about unit size.
-    for i in range(count):
-        label, inputs = candidates.labels[i], candidates.inputs[i]
-        vote, linear, cosine = _bounded(sums, inverse_norms, label)
-        named = name_match(search.words, labels[label])
-        inputs[0] = 1
-        inputs[1] = vote
-        inputs[2] = f32(0.5) * log_votes[i] + f32(1)
-        inputs[3] = f32(0.5) * linear - f32(1)
-        inputs[4] = f32(3) * cosine
-        inputs[5] = f32(2) * sums[label, COVER] - f32(1)
-        inputs[6] = f32(0.3) * labels[label]["log_count"] - f32(1)
-        inputs[7] = named
-        inputs[8] = vote * per_best_vote
-        inputs[9] = vote * per_vote
-        inputs[10] = f32(0.5) * (linear - best_linear)
-        inputs[11] = cosine * per_best_cosine
-        inputs[12] = named == 1
-        inputs[13] = f32(0.3) * best_linear - f32(1)
-        inputs[14] = f32(0.5) * length - f32(1.5)
-        inputs[15] = f32(2) * known - f32(1.5)
-
-
-@step
-def classify(weights: Array, candidates: Candidates, count: int) -> None:
-    """From the candidates' inputs to their logits."""
-    for i in range(count):
-        units = _weighted(weights, candidates.inputs[i])
-        units = where_above(units, line_of_16(_ACTIVE_ABOVE, 0), units)
-        set_line(candidates.hidden, i, units)
-        candidates.logits[i] = total(units * line_of_16(weights, OUTPUT))
-
-
-@step
-def score(candidates: Candidates, count: int) -> None:
-    logits, scores = candidates.logits[:count], candidates.scores[:count]
+        logits[i] = candidates.offsets[i]
+    for bank in range(len(banks)):
+        weights, hidden = banks[bank], candidates.hidden[bank]
+        for i in range(count):
+            units = _weighted(weights, candidates.inputs[i], width)
+            units = where_above(units, threshold, units)
+            set_line(hidden, i, units)
+            logits[i] += total(units * line_of_16(weights, 0))
+    scores = candidates.scores[:count]
     for i in range(count):
         scores[i] = probability(logits[i])
 
 
 @inline
 def probability(logit: Any) -> Any:
-    return sigmoid(min(max(logit, -_MOST_LOGIT), _MOST_LOGIT))
+    return sigmoid(min(max(logit, -MOST_LOGIT), MOST_LOGIT))
 
 
-@step
-def train(state: HybridState, candidates: Candidates, count: int, weight: Any) -> None:
-    """One AdaGrad step on the summed log loss of the candidates that have a target."""
-    weights, squares, gradient = state.trained, state.squares, candidates.gradient
-    output, active_above = line_of_16(weights, OUTPUT), line_of_16(_ACTIVE_ABOVE, 0)
-    # The logits keep what was added to the network's own, such as the lifts of metadata.
-    logits, errors = candidates.logits[:count], candidates.errors[:count]
-    for i in range(count):
-        units = _weighted(weights, candidates.inputs[i])
-        units = where_above(units, active_above, units)
-        answered = line_of_16(candidates.hidden, i) * line_of_16(state.weights, OUTPUT)
-        errors[i] = logits[i] + (total(units * output) - total(answered))
-        set_line(candidates.hidden, i, units)
-    for i in range(count):
-        errors[i] = probability(errors[i])
-    slopes = zero = output * f32(0)
+@inline
+def train(
+    network: Array,
+    candidates: Candidates,
+    sizes: tuple[int, int],
+    rule: Rule,
+    weight: Any,
+    pace: Any,
+    span: float,
+) -> None:
+    """One step on the summed log loss of the candidates that have a target.
+
+    `sizes` are their number and their inputs' width. The average is over `span` steps.
+    """
+    count, width = sizes
+    classify(network[LATEST], candidates, count, width)
     for i, target in enumerate(candidates.targets[:count]):
-        error = weight * (errors[i] - target) * f32(target >= 0)
-        units = line_of_16(candidates.hidden, i)
-        slopes = slopes + units * error
-        set_line(candidates.hidden, i, where_above(units, active_above, output * error))
-    set_line(gradient, OUTPUT, slopes)
-    for line in range(0, INPUTS, 4):  # as many as the registers hold
-        a = b = c = d = zero
-        for i in range(count):
-            blame, inputs = line_of_16(candidates.hidden, i), candidates.inputs[i]
-            a, b = a + blame * inputs[line], b + blame * inputs[line + 1]
-            c, d = c + blame * inputs[line + 2], d + blame * inputs[line + 3]
-        for place, slopes in enumerate((a, b, c, d)):
-            set_line(gradient, line + place, slopes)
-    share = f32(1 / min(1 + AVERAGED_SHARE * state.stream[0]["clock"], MOST_AVERAGED))
-    average = state.weights
-    for place in range(weights.size):
-        slope = gradient.flat[place]
-        square = squares.flat[place] * (f32(1) - LEAK) + (slope * slope + LEAK)
-        squares.flat[place] = square
-        weights.flat[place] -= RATE * slope / np.sqrt(square)
-    for line in range(INPUTS + 1):
-        kept = line_of_16(average, line) * (f32(1) - share)
-        set_line(average, line, kept + line_of_16(weights, line) * share)
+        candidates.errors[i] = weight * (candidates.scores[i] - target) * f32(target >= 0)
+    gradient, threshold, share = candidates.gradient, line_of_16(_ACTIVE_ABOVE, 0), f32(1 / span)
+    for bank in range(network.shape[1]):
+        weights, hidden = network[LATEST, bank], candidates.hidden[bank]
+        output = line_of_16(weights, 0)
+        slopes = zero = output * f32(0)
+        for i, error in enumerate(candidates.errors[:count]):
+            units = line_of_16(hidden, i)
+            slopes = slopes + units * error
+            set_line(hidden, i, where_above(units, threshold, output * error))
+        set_line(gradient, 0, slopes)
+        for first in range(0, width, 4):  # as many as the registers hold
+            a = b = c = d = zero
+            for i in range(count):
+                errors, inputs = line_of_16(hidden, i), candidates.inputs[i]
+                a, b = a + errors * inputs[first], b + errors * inputs[first + 1]
+                c, d = c + errors * inputs[first + 2], d + errors * inputs[first + 3]
+            for place, slopes in enumerate((a, b, c, d)):
+                set_line(gradient, 1 + first + place, slopes)
+        squares, average = network[SQUARES, bank], network[AVERAGE, bank]
+        for place in range((1 + width) * UNITS):
+            weights.flat[place], squares.flat[place] = descend(
+                weights.flat[place], squares.flat[place], gradient.flat[place], rule, pace
+            )
+        for line in range(1 + width):
+            kept = line_of_16(average, line) * (f32(1) - share)
+            set_line(average, line, kept + line_of_16(weights, line) * share)
 
 
 @inline
-def _weighted(weights: Array, inputs: Array) -> Any:
-    """In two chains of additions, so that neither waits for the other."""
-    even, odd = line_of_16(weights, 0) * inputs[0], line_of_16(weights, 1) * inputs[1]
-    for line in range(2, INPUTS, 2):
-        even = even + line_of_16(weights, line) * inputs[line]
-        odd = odd + line_of_16(weights, line + 1) * inputs[line + 1]
-    return even + odd
-
-
-@inline
-def _bounded(sums: Array, inverse_norms: Array, label: Any) -> tuple[Any, Any, Any]:
-    return (
-        min(sums[label, VOTE], _MOST_VOTE),
-        min(max(sums[label, LINEAR], -_MOST_LINEAR), _MOST_LINEAR),
-        min(sums[label, DOT] * inverse_norms[label], _MOST_COSINE),
-    )
+def _weighted(weights: Array, inputs: Array, width: int) -> Any:
+    """In four chains of additions, so that none waits for another."""
+    a = b = c = d = line_of_16(weights, 0) * f32(0)
+    for first in range(0, width, 4):
+        a = a + line_of_16(weights, first + 1) * inputs[first]
+        b = b + line_of_16(weights, first + 2) * inputs[first + 1]
+        c = c + line_of_16(weights, first + 3) * inputs[first + 2]
+        d = d + line_of_16(weights, first + 4) * inputs[first + 3]
+    return (a + b) + (c + d)

@@ -1,9 +1,16 @@
 """The hybrid learner's settings, and the presets that give them other defaults."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from stream_learner.settings.model import (
     Automation,
@@ -28,15 +35,31 @@ PRESETS: dict[str, dict[str, object]] = {
 
 
 class HybridSettings(ModelSettings):
-    adjustable = ModelSettings.adjustable | {"threshold", "target_precision", "audit_share"}
-    implied = ModelSettings.implied | {"target_precision": 0, "audit_share": 0}
+    adjustable = ModelSettings.adjustable | {
+        "threshold",
+        "single_label",
+        "target_precision",
+        "audit_share",
+    }
+    implied = ModelSettings.implied | {
+        "target_precision": 0,
+        "audit_share": 0,
+        "single_label": None,
+    }
     takes_metadata = True
 
     preset: Literal["fast", "balanced", "accurate"] = Field(
         "balanced", description="Defaults for the text features, --row-size and --candidates."
     )
-    threshold: float = Field(
-        0.5, ge=0, le=1, description="The least probability of a label in `predicted`."
+    threshold: float | Literal["auto"] = Field(
+        "auto",
+        description="The least probability of a label in `predicted`. With auto the model "
+        "chooses, and gives at least its top label unless many documents have had none.",
+    )
+    single_label: bool | None = Field(
+        None,
+        description="Keep `predicted` to the top label. By default --threshold auto does that "
+        "while the stream gives one label a document.",
     )
     target_precision: float = Field(
         0,
@@ -60,6 +83,14 @@ class HybridSettings(ModelSettings):
     pair_span: PairSpan = 32
     max_words: MaxWords = 96
     plain_words: PlainWords = False
+
+    @field_validator("threshold", mode="wrap")
+    @classmethod
+    def _is_a_probability(cls, value: object, parse: ValidatorFunctionWrapHandler) -> object:
+        with suppress(ValidationError):
+            if (threshold := parse(value)) == "auto" or 0 <= threshold <= 1:
+                return threshold
+        raise ValueError("give a number from 0 to 1, or auto")
 
     @model_validator(mode="before")
     @classmethod

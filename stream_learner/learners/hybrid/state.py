@@ -7,6 +7,9 @@ import numpy as np
 from stream_learner.kernels.compile import Array
 from stream_learner.kernels.references import Strided, by_reference
 from stream_learner.kernels.rows import Rows
+from stream_learner.learners.hybrid.network import Candidates
+from stream_learner.learners.hybrid.spelling import OWN_WORDS, Text
+from stream_learner.learners.hybrid.tuning import Tuning
 
 EDGE = np.dtype(
     [
@@ -29,22 +32,27 @@ FEATURE = np.dtype(
 #: Added to a mass, so that one example gives no certainty.
 PRIOR_MASS = np.float32(0.5)
 
-NAME_WORDS = 3
+#: The clocks in a label are the low 32 bits of the stream's, and are read with `bursts.since`.
 LABEL = np.dtype(
     [
+        # An answer reads only the first five.
+        ("log_count", "f4"),
+        ("absence", "f4"),  # for `successors.py`, two sums of evidence, in nats
+        ("succession", "f4"),
+        ("size", "u2"),  # of `grams`, which are of its own spelling
+        ("grams", "u2", OWN_WORDS),
+        ("named", "u4"),  # the low bits of the hash of the name that `grams` came from
         ("count", "f8"),
         ("squares", "f8"),  # of its tallies, pruned ones included
-        ("log_count", "f4"),
-        ("named", "u4"),  # the low bits of the hash of the name that `words` came from
-        ("words", "u4", NAME_WORDS),
-        ("seen", "u4"),  # the low bits of the clock when it last applied
-        ("born", "u4"),  # the same when it first applied, or 0 if it never has
+        ("seen", "u4"),  # when it last applied
+        ("born", "u4"),  # when it first applied, or 0 if it never has
         # For `bursts.py`. These are as they stood at `seen`, and `bias` at `biased`.
         ("recent", "f4"),  # its count, fading over tens of documents
         ("usual", "f4"),  # the same, over tens of thousands
-        ("in_bursts", "f4"),  # how much of `count` came in bursts
         ("bias", "f4"),
         ("biased", "u4"),
+        ("successor", "u8"),  # the hash of a label's name
+        ("defined", "i8"),  # the whole clock when it first got a name
     ],
     align=True,
 )
@@ -59,18 +67,25 @@ STREAM = np.dtype(
         ("repeats", "i8"),
         ("skipped", "i8"),  # the repeats that taught nothing
         ("disorder_until", "i8"),  # by the clock
+        ("flood_until", "i8"),
         ("disorder_share", "f8"),  # of the last tens of thousands of documents
         ("offered", "i8"),  # examples that had a chance to be kept
         ("missed", "i8"),  # those that had none, as an earlier version learned them
         ("kept", "i8"),  # rows of the kept examples that are in use
-        ("owed", "f8"),  # rehearsals
-        # Recent shares: of repeats, of partial feedback, and of rejections in that feedback.
+        ("rehearsals_due", "f8"),  # rehearsals
+        # Recent shares: of repeats, of texts whose labels went back to earlier ones, of partial
+        # feedback, and of rejections in that feedback.
         ("repeat_share", "f8"),
+        ("reverted_share", "f8"),
         ("partial_share", "f8"),
         ("rejection_share", "f8"),
         # Fading sums of the errors in partial feedback, with their signs and without.
         ("net_error", "f8"),
         ("gross_error", "f8"),
+        ("burst_share", "f8"),  # of the last tens of documents, those that bursts explain
+        ("next_norms", "i8"),  # the clock when the labels' norms are next checked
+        ("defined", "i8"),  # when labels last got their first names
+        ("new_labels", "i8"),  # how many did, then and shortly before
         ("burst_label", "u8"),  # the hash of its name, or 0 for the empty list
         ("alarms", "i8", 3),  # for each of ALARMS, how many learned documents end it
     ],
@@ -78,8 +93,15 @@ STREAM = np.dtype(
 )
 ALARMS = ("burst", "repeats", "one_sided")
 BURST, REPEATS, ONE_SIDED = range(len(ALARMS))
-#: The places in `HybridState.lists`, which are counted like labels: any list, and the empty one.
+#: The places in `pseudo_labels`, which are counted like labels: any list, and the empty one.
 ANY, EMPTY = range(2)
+
+#: For `choice.py`, averages over complete examples: the shares with no label and with several,
+#: the labels that were true plus those chosen, and the sum of the chosen ones' scores.
+LISTS = np.dtype(
+    [("examples", "i8"), ("none", "f8"), ("several", "f8"), ("sizes", "f8"), ("right", "f8")],
+    align=True,
+)
 
 WATCH = np.dtype(
     [
@@ -94,10 +116,11 @@ WATCH = np.dtype(
     align=True,
 )
 
-#: A learned document's content, the verdicts that it last came with, and how often those have
-#: been repeated since.
+#: A learned document's content, the verdicts that it last came with and the other ones before
+#: those, and how often the last have been repeated.
 FINGERPRINT = np.dtype(
-    [("key", "u4"), ("verdicts", "u4"), ("kept", "i2"), ("times", "u2")], align=True
+    [("key", "u4"), ("verdicts", "u4"), ("before", "u4"), ("kept", "i2"), ("times", "u2")],
+    align=True,
 )
 #: A kept example's feature. Its value is in steps of 1 / VALUE_STEPS.
 KEPT_FEATURE = np.dtype([("key", "u4"), ("value", "u2"), ("kind", "u1"), ("zone", "u1")], True)
@@ -105,17 +128,20 @@ VALUE_STEPS = np.float32(2**16 - 1)
 #: A label that a kept example has taught. `weight` is the example's, negated for a wrong label.
 KEPT_LABEL = np.dtype([("key", "u4"), ("error", "f4"), ("weight", "f4")], align=True)
 #: How many of a label's documents had a field, or a value of one.
-METADATA_COUNT = np.dtype([("key", "u4"), ("count", "f4")], align=True)
+METADATA_COUNT = np.dtype([("key", "u4"), ("count", "f8")])
 
 # The lanes of a label's sums over a document's features, whose values are x.
 VOTE, LINEAR, DOT, COVER = range(4)  # x·tally/mass, x·weight, x·tally, x²
 
 
-class Tuning(NamedTuple):
+class Options(NamedTuple):
+    """What follows from the settings."""
+
     row_size: int
     candidates: int
-    faint: float  # a word below this share of the typical one is not worth reading its row
     forget: bool
+    automatic: bool  # `choice.py` chooses `predicted`
+    may_be_single: bool  # and may keep it to the top label
     fingerprints: int  # the most that are remembered
     kept_bytes: int  # the most that the kept examples take
 
@@ -127,10 +153,9 @@ class HybridState(NamedTuple):
     labels: Array
     inverse_norms: Array  # by label; apart from `labels`, as it is read for each label reached
     zones: Array
-    weights: Array  # the network's, which answer: a running average of `trained`
-    trained: Array
-    squares: Array
+    network: Array
     stream: Array
+    pseudo_labels: Array
     lists: Array
     generator: Array
     watch: Array
@@ -143,6 +168,7 @@ class HybridState(NamedTuple):
     vectors: Rows  # by label
     vector_mean: Array
     reranker: Array  # its network
+    options: Options
     tuning: Tuning
 
 
@@ -152,26 +178,19 @@ class Search(NamedTuple):
 
     sums: Array  # by label, four lanes; zero but for the labels in `reached`
     reached: Array
-    promise: Array  # by place in `reached`; also the strengths of a row that is being pruned
+    priority: Array  # by place in `reached`; also the strengths of a row that is being pruned
     chosen: Array
-    words: Array  # a small hash set of the document's words, to match labels' names with
 
 
 @by_reference
-class Candidates(NamedTuple):
-    """Scratch for the candidates, by their place."""
+class Answer(NamedTuple):
+    """Scratch for the labels and scores that are served."""
 
     labels: Array
-    inputs: Array
-    hidden: Array
-    logits: Array
     scores: Array
-    targets: Array  # 1, 0, or -1 where there is no verdict
-    errors: Array
-    gradient: Array  # shaped like the network's weights
 
 
-LESSON = np.dtype(
+CORRECTION = np.dtype(
     [
         ("label", "i4"),
         ("error", "f4"),  # for the edges' weights
@@ -188,11 +207,11 @@ LESSON = np.dtype(
 
 @by_reference
 class Teaching(NamedTuple):
-    """Scratch for an update: a lesson for each label that has something to learn."""
+    """Scratch for an update: a correction for each label that has something to learn."""
 
-    lessons: Array
-    places: Array  # by label: its place in `lessons` + 1, or 0
-    blame: Array  # by feature of the example: the loss's gradient in its emphasis
+    corrections: Array
+    places: Array  # by label: its place in `corrections` + 1, or 0
+    gradients: Array  # by feature of the example: the loss's gradient in its emphasis
     # A kept example, while it is rehearsed.
     features: Array
     values: Array
@@ -211,5 +230,7 @@ class Retrieved(NamedTuple):
 @by_reference
 class HybridScratch(NamedTuple):
     search: Search
+    text: Text
     candidates: Candidates
+    answer: Answer
     teaching: Teaching

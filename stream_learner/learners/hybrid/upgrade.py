@@ -1,53 +1,101 @@
-"""From version 1's arrays to version 2's. Nothing that decides a ranking changes."""
+"""From the arrays of earlier versions to this one's. Every edge and every weight stays as it is."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from stream_learner.kernels.compile import Array
+from stream_learner.learners.hybrid import choice, network
 from stream_learner.learners.hybrid import state as s
-from stream_learner.learners.hybrid.bursts import USUAL
-from stream_learner.learners.protocol import Fixed, Part, Store, Table
+from stream_learner.learners.hybrid.adagrad import LEAST_SQUARES
+from stream_learner.learners.hybrid.spelling import spell_labels
+from stream_learner.learners.hybrid.stream.bursts import USUAL
+from stream_learner.learners.protocol import Column, Fixed, Part, Store, Table
+
+Arrays = dict[str, Array]
+#: Version 2 began an edge's and a network's sums of squares at these, which are now priors.
+_EDGE_PRIOR, _NETWORK_PRIOR = np.float32(0.05), 1
 
 
-def from_version_1(arrays: dict[str, Array], parts: dict[str, Part]) -> dict[str, Array]:
+def from_version_1(old: Arrays) -> Arrays:
     """It has no kept examples and no fingerprints. Its labels' counts give their usual rates."""
-    watch, feedback = arrays["watch"], arrays["feedback"]
+    watch, feedback = old["watch"], old["feedback"]
     # Version 1 kept a clock only in order to forget. The most frequent word is the next best.
-    documents = max(
-        int(watch["clock"][0]),
-        *(
-            int(arrays[f"{axis}.entries"]["count"].max(initial=1))
-            for axis in ("features", "labels")
-        ),
-    )
-    new = {
-        name: part.initial.copy()
-        for name, part in parts.items()
-        if isinstance(part, Fixed) and name not in arrays
-    }
-    new["trained"] = arrays["weights"].copy()
-    stream, lists = new["stream"], new["lists"]
-    stream["clock"] = clock = int(watch["clock"][0]) or documents
-    stream["missed"] = clock
+    counts = (old[f"{axis}.entries"]["count"].max(initial=1) for axis in ("features", "labels"))
+    documents = int(max(watch["clock"][0], *counts))
+    stream, lists = np.zeros(1, s.STREAM), np.zeros(2, s.LABEL)
+    stream["clock"] = stream["missed"] = clock = int(watch["clock"][0]) or documents
     stream["partial_share"], stream["rejection_share"] = feedback["partial"], feedback["rejections"]
     lists[s.ANY]["usual"], lists[s.ANY]["seen"] = min(documents, USUAL), clock & 0xFFFFFFFF
-
-    labels = new["labels"] = _widened(arrays["labels"], s.LABEL)
+    labels = _widened(old["labels"], s.LABEL)
     labels["usual"] = labels["count"] * min(USUAL / documents, 1)
     labels["born"] = labels["count"] > 0
+    new = {"stream": stream, "lists": lists, "labels": labels, "trained": old["weights"]}
     new["watch"] = _widened(watch, s.WATCH)
     new["watch"]["check"] = watch["probation"]
+    return old | new
 
+
+def from_version_2(old: Arrays, parts: Mapping[str, Part]) -> Arrays:
+    new = old | {"pseudo_labels": old["lists"], "lists": _lists(old)}
+    layers = np.array([old["trained"], old["squares"], old["weights"]])
+    new["network"] = _network(np.roll(layers, 1, axis=1)[:, None])
+    if "reranker" in old:  # its banks took turns, line by line
+        layers = old["reranker"].reshape(3, -1, 2, network.UNITS).swapaxes(1, 2)
+        new["reranker"] = _network(layers)
+    edges = new["index.cells"] = old["index.cells"].copy()
+    squares = np.maximum(np.abs(edges["squares"]) - _EDGE_PRIOR, LEAST_SQUARES)
+    edges["squares"] = np.copysign(squares, edges["squares"])
+    new = _completed(new, parts)
+    spell_labels(new["labels"], old["labels.entries"].copy(), old["labels.text"].copy())
+    return new
+
+
+def _network(layers: Array) -> Array:
+    result = layers.copy()
+    result[network.SQUARES] = np.maximum(result[network.SQUARES] - _NETWORK_PRIOR, 0)
+    return result
+
+
+def _lists(old: Arrays) -> Array:
+    """Estimated from the labels' usual rates, which say how many a document has on average."""
+    clock, lists = old["stream"]["clock"][0], np.zeros(1, s.LISTS)
+
+    def usual(records: Array) -> float:
+        ages = (clock - records["seen"]) & 0xFFFFFFFF
+        # Rounded, as `exp` differs between machines in its last bits.
+        return float(np.round(records["usual"] * np.exp(-ages / USUAL), 3).sum())
+
+    if documents := usual(old["lists"][[s.ANY]]):
+        none, mean = usual(old["lists"][[s.EMPTY]]) / documents, usual(old["labels"]) / documents
+        lists["examples"], lists["none"] = min(documents, choice.MEMORY // 8), none
+        lists["several"] = np.clip(mean + none - 1, 0, 1)
+        lists["sizes"], lists["right"] = 2 * mean, choice.FIRST_F1 * mean
+    return lists
+
+
+def _completed(arrays: Arrays, parts: Mapping[str, Part]) -> Arrays:
+    """With every part, and every field of its records."""
+    new: Arrays = {}
     for name, part in parts.items():
-        if isinstance(part, Store | Table) and f"{name}.cells" not in arrays:
+        if isinstance(part, Fixed):
+            new[name] = _widened(arrays.get(name, part.initial), part.initial.dtype)
+        elif isinstance(part, Column):
+            new[name] = _widened(arrays[name], np.dtype(part.dtype))
+        elif isinstance(part, Store | Table):
             rows = part.rows if isinstance(part, Store) else len(arrays[f"{part.by}.entries"])
-            new[f"{name}.lengths"] = np.zeros(rows, np.int32)
-            new[f"{name}.cells"] = np.zeros(0, part.cell)
-    return {name: array for name, array in arrays.items() if name != "feedback"} | new
+            new[f"{name}.lengths"] = arrays.get(f"{name}.lengths", np.zeros(rows, np.int32))
+            cells = arrays.get(f"{name}.cells", np.zeros(0, part.cell))
+            new[f"{name}.cells"] = cells if cells.dtype == part.cell else _widened(cells, part.cell)
+    return arrays | new
 
 
-def _widened(records: Array, dtype: np.dtype[np.void]) -> Array:
-    """With the fields that both have; the others are zero."""
-    result = np.zeros(len(records), dtype)
-    for name in set(records.dtype.names or ()).intersection(dtype.names or ()):
-        result[name] = records[name]
+def _widened(array: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy. Of records it has the fields that both have, and the others are zero."""
+    if not dtype.names:
+        return array.copy()
+    result = np.zeros(array.shape, dtype)
+    for name in set(array.dtype.names or ()).intersection(dtype.names):
+        result[name] = array[name]
     return result

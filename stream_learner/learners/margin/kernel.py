@@ -18,7 +18,7 @@ from stream_learner.kernels.rows import (
     truncate,
 )
 from stream_learner.kernels.top import pack, packed_id, packed_score, select_top
-from stream_learner.learners.cycle import answer, conclude, ready
+from stream_learner.learners.cycle import answer, conclude, given_cut, ready
 from stream_learner.learners.example import admit, is_wrong, load
 from stream_learner.learners.frame import Example, Frame
 
@@ -50,7 +50,7 @@ def run(state: MarginState, scratch: MarginScratch, frame: Frame, start: int, st
         example = load(frame, number)
         count, work = _score(state.index, scratch, example)
         candidates, scores = scratch.candidates[:count], scratch.scores[:count]
-        if not answer(frame, example, candidates, scores, work):
+        if not answer(frame, example, candidates, scores, work, given_cut(frame)):
             return number
         if example.teaches:
             room = 0

@@ -19,7 +19,7 @@ from stream_learner.learners.protocol import (
 
 
 class MarginLearner(Learner[MarginSettings, MarginState]):
-    version = 1
+    version = 2
     state_type = MarginState
     leading_measures = ("fn", "work", "promotions", "index_edges")
     most_accepted = 1

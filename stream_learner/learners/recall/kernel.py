@@ -3,7 +3,7 @@
 from stream_learner.kernels.compile import inline, kernel, step
 from stream_learner.kernels.maths import f32
 from stream_learner.kernels.rows import growth, reserve, row
-from stream_learner.learners.cycle import answer, conclude, ready
+from stream_learner.learners.cycle import answer, conclude, given_cut, ready
 from stream_learner.learners.example import admit, is_wrong, load
 from stream_learner.learners.frame import Example, Frame
 from stream_learner.learners.recall.chains import clear_places, rechain, set_places
@@ -35,7 +35,8 @@ def run(state: RecallState, scratch: RecallScratch, frame: Frame, start: int, st
         elif rules["committee"]:  # in the order of the counts, but none is accepted yet
             for place in range(count):
                 scratch.scores[place] = f32(-1) / scratch.scores[place]
-        if not answer(frame, example, scratch.concepts[:count], scratch.scores[:count], work):
+        concepts, scores = scratch.concepts[:count], scratch.scores[:count]
+        if not answer(frame, example, concepts, scores, work, given_cut(frame)):
             return number
         if example.teaches:
             if not _reserve(state, example):

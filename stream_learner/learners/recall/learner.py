@@ -34,7 +34,7 @@ _CLEAR_OF_ROUNDING = 1 + 1e-9
 
 
 class RecallLearner(Learner[RecallSettings, RecallState]):
-    version = 1
+    version = 2
     state_type = RecallState
     leading_measures = ("fp", "fn", "work", "demoting", "index_edges")
     # Churn is the share of documents that demote: under 0.1 when healthy, 0.5 to 0.9 when not.

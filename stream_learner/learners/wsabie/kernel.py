@@ -13,7 +13,7 @@ from stream_learner.kernels.lanes import line_of_16, set_line, total
 from stream_learner.kernels.machine import prefetch
 from stream_learner.kernels.maths import f32, log, random_below
 from stream_learner.kernels.references import by_reference
-from stream_learner.learners.cycle import answer, conclude, ready
+from stream_learner.learners.cycle import answer, conclude, given_cut, ready
 from stream_learner.learners.example import admit, is_wrong, load
 from stream_learner.learners.frame import Example, Frame
 
@@ -54,7 +54,8 @@ def run(state: WsabieState, scratch: WsabieScratch, frame: Frame, start: int, st
         count = known if state.progressive or not example.teaches else 0
         for label in range(count):
             scratch.scores[label] = _dot(state.label_vectors[label], scratch.document)
-        if not answer(frame, example, scratch.candidates[:count], scratch.scores[:count], count):
+        labels, scores = scratch.candidates[:count], scratch.scores[:count]
+        if not answer(frame, example, labels, scores, count, given_cut(frame)):
             return number
         if example.teaches:
             admit(frame, example)

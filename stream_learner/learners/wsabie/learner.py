@@ -13,7 +13,7 @@ from stream_learner.learners.wsabie.settings import WsabieSettings
 
 
 class WsabieLearner(Learner[WsabieSettings, WsabieState]):
-    version = 1
+    version = 2
     state_type = WsabieState
     leading_measures = ("promotions", "work")
     thrashing = (math.inf, math.inf)

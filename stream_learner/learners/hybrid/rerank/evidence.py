@@ -14,7 +14,8 @@ from stream_learner.learners.hybrid.rerank.matching import (
     earliness,
     trust,
 )
-from stream_learner.learners.hybrid.rerank.state import Reranking, Text
+from stream_learner.learners.hybrid.rerank.state import Reranking
+from stream_learner.learners.hybrid.spelling import Text, share_in_text
 
 #: So many of a label's names are compared with the text gram by gram, besides one that matched.
 COMPARED_NAMES = 8
@@ -32,7 +33,7 @@ _GUESS = {
     s.TRUST: 1.5,
     s.SHARING: -0.9,
     s.NESTED: -1.0,
-    s.PROMISE: 1.6,
+    s.PRIORITY: 1.6,
     s.RIVALS: -1.0,
     s.LETTERS: 1.1,
     s.QUALIFIED: -1.7,
@@ -49,9 +50,9 @@ _GUESS_WEIGHTS = np.array([_GUESS.get(place, 0) for place in range(s.GUESS)], f3
 def describe_names(names: Rows, rarity: Array, scratch: Reranking, count: int) -> None:
     """The candidates come best first, and have the first stage's scores."""
     text, matches, ranking = scratch.text, scratch.matches, scratch.ranking
-    found, most_promise, best_share = matches.found[: text.sizes[0]["matches"]], f32(0), f32(0)
+    found, top_priority, best_share = matches.found[: matches.sizes[0]["matches"]], f32(0), f32(0)
     for match in found:
-        most_promise = max(most_promise, match["promise"])
+        top_priority = max(top_priority, match["priority"])
     rivals = f32(0.5) * log(f32(len(found) + 1)) - f32(1)
     for i, label in enumerate(ranking.labels[:count]):
         own, inputs = row(names, label), ranking.inputs[i]
@@ -66,7 +67,7 @@ def describe_names(names: Rows, rarity: Array, scratch: Reranking, count: int) -
             closest = np.int64(found[place - 1]["name"])
             if closest - first >= COMPARED_NAMES:
                 _compare(names.cells[closest], rarity, text, matches.related, inputs)
-            _describe_match(found[place - 1], names.cells[closest], text, most_promise, inputs)
+            _describe_match(found[place - 1], names.cells[closest], text, top_priority, inputs)
         _describe_name(names.cells[closest], text.nearness, inputs)
         inputs[s.RIVALS], inputs[s.HABIT] = rivals, f32(2) * own[0]["habit"]
         best_share = max(best_share, inputs[s.EARLY_SHARE])
@@ -93,7 +94,7 @@ def note_habit(own: Array, nearness: Array, examples: float, weight: Any) -> Non
     """Some labels are nearly always spelled out in their documents, and others never."""
     share = f32(0)
     for name in own[:COMPARED_NAMES]:
-        share = max(share, _share(name, 0, name["core"], nearness))
+        share = max(share, share_in_text(name["grams"], 0, name["core"], nearness))
     rate = weight / f32(min(examples, _HABIT_MEMORY) + 1)
     own[0]["habit"] += rate * (share - USUAL_HABIT - own[0]["habit"])
 
@@ -124,13 +125,13 @@ def _compare(name: Any, rarity: Array, text: Text, related: Array, inputs: Array
 
 
 @inline
-def _describe_match(match: Any, name: Any, text: Text, most_promise: Any, inputs: Array) -> None:
+def _describe_match(match: Any, name: Any, text: Text, top_priority: Any, inputs: Array) -> None:
     inputs[s.MATCHED], inputs[s.NESTED] = 1, match["nested"]
     inputs[s.EARLY], inputs[s.IN_TITLE] = earliness(match), match["first"] < text.sizes[0]["title"]
     inputs[s.REPEATS], inputs[s.SHARING] = log(f32(match["repeats"])), log(f32(match["sharing"]))
     inputs[s.TRUST] = f32(0.5) * log(trust(name) * (PRIOR_MATCHES / PRIOR_TRUE))
     inputs[s.TRIALS] = f32(0.25) * log(name["matches"] + f32(1))
-    inputs[s.PROMISE] = np.sqrt(match["promise"] / (most_promise + f32(1e-9)))
+    inputs[s.PRIORITY] = np.sqrt(match["priority"] / (top_priority + f32(1e-9)))
 
 
 @inline
@@ -138,15 +139,7 @@ def _describe_name(name: Any, nearness: Array, inputs: Array) -> None:
     inputs[s.LETTERS] = log(f32(min(name["letters"], 32)) / f32(8) + f32(0.1))
     inputs[s.WORDS] = f32(0.5) * f32(min(name["words"], 4) - 1)
     inputs[s.QUALIFIED] = name["size"] > name["core"]
-    inputs[s.QUALIFIER_SHARE] = _share(name, name["core"], name["size"], nearness)
-
-
-@inline
-def _share(name: Any, start: Any, end: Any, nearness: Array) -> Any:
-    present = size = 0
-    for i in range(np.int64(start), np.int64(end)):
-        present, size = present + (nearness[name["grams"][i]] > 0), size + 1
-    return f32(present) / f32(max(size, 1))
+    inputs[s.QUALIFIER_SHARE] = share_in_text(name["grams"], name["core"], name["size"], nearness)
 
 
 @inline

@@ -19,17 +19,14 @@ from stream_learner.kernels.machine import prefetch
 from stream_learner.kernels.maths import log
 from stream_learner.kernels.rows import CELLS, Rows, append, row, truncate
 from stream_learner.kernels.storage import Reserve, allocate
-from stream_learner.learners.hybrid.rerank.spelling import read, with_word
 from stream_learner.learners.hybrid.rerank.state import (
     CORE_GRAMS,
-    GRAMS,
     NAME,
     NAME_GRAMS,
     PHRASE_WORDS,
     Lexicon,
-    Text,
-    text_scratch,
 )
+from stream_learner.learners.hybrid.spelling import GRAMS, Text, new_text, read, with_word
 from stream_learner.settings.model import ModelSettings
 
 #: `gram` starts the fragment, and `check` is from the name's other half.
@@ -55,7 +52,7 @@ def define(
     halves = [half for name in flat for half in (*_QUALIFIED.split(name, maxsplit=1), "")[:2]]
     texts = [Document(0, half) for half in halves]
     batch, cells = make_batch(texts, settings), np.zeros(len(flat), NAME)
-    _spell(batch.documents, batch.text, text_scratch(), cells)
+    _spell(batch.documents, batch.text, new_text(), cells)
     _replace(names, labels, np.cumsum([0, *map(len, spellings)]), cells)
 
 
@@ -126,7 +123,8 @@ def _spell(documents: Array, raw: Array, text: Text, cells: Array) -> None:
     """Two documents for each name: itself, and its qualifier."""
     for i, document in enumerate(documents):
         name = cells[i // 2]
-        words, grams = read(raw[document["text_start"] : document["text_end"]], text)
+        read(raw[document["text_start"] : document["text_end"]], text)
+        words, grams = text.sizes[0]["words"], text.sizes[0]["grams"]
         first = np.int64(name["size"])
         kept = min(grams, NAME_GRAMS - first if i % 2 else CORE_GRAMS)
         for j in range(kept):

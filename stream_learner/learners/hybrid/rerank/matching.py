@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from stream_learner.documents.allowed import is_allowed
 from stream_learner.documents.tokens import WORD, ZONES_A_CLAUSE
 from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.machine import prefetch
 from stream_learner.kernels.maths import f32, log
 from stream_learner.kernels.rows import Rows, row
 from stream_learner.kernels.top import pack, packed_id, select_top
+from stream_learner.learners.cycle import allows
 from stream_learner.learners.example import is_true, is_wrong
 from stream_learner.learners.frame import Example, Frame
 from stream_learner.learners.hybrid.rerank.lexicon import (
@@ -21,15 +21,14 @@ from stream_learner.learners.hybrid.rerank.lexicon import (
     hint_of,
     home,
 )
-from stream_learner.learners.hybrid.rerank.spelling import read, with_word
 from stream_learner.learners.hybrid.rerank.state import (
     MOST_MATCHES,
     PHRASE_WORDS,
     Lexicon,
     Matches,
     Reranking,
-    Text,
 )
+from stream_learner.learners.hybrid.spelling import Text, with_word
 
 #: The title is the first clause, up to this many words.
 TITLE_WORDS = 24
@@ -47,22 +46,15 @@ TAKEN, _CONSIDERED = 1, 2
 
 
 @step
-def read_text(frame: Frame, number: int, text: Text) -> None:
-    batch, sizes, nearness = frame.batch, text.sizes[0], text.nearness
-    for gram in text.grams[: sizes["grams"]]:
-        nearness[gram] = 0
-    document = batch.documents[number]
-    words, grams = read(batch.text[document["text_start"] : document["text_end"]], text)
-    title = min(words, TITLE_WORDS)
-    for term in batch.terms[document["start"] : document["given"]]:
+def find_title(frame: Frame, number: int, text: Text) -> None:
+    sizes, document = text.sizes[0], frame.batch.documents[number]
+    title = min(sizes["words"], TITLE_WORDS)
+    for term in frame.batch.terms[document["start"] : document["given"]]:
         if term["position"] >= title or (term["kind"] == WORD and term["zone"] >= ZONES_A_CLAUSE):
             title = min(title, int(np.int64(term["position"])))
             break
-    for i in range(grams - 1, -1, -1):
-        nearness[text.grams[np.uint32(i)]] = max(255 - np.int64(text.positions[np.uint32(i)]), 1)
-    letters = title + _grams_before(text, grams, title)
-    sizes["words"], sizes["grams"] = words, grams
-    sizes["title"], sizes["title_letters"] = title, letters
+    sizes["title"] = title
+    sizes["title_letters"] = title + _grams_before(text, sizes["grams"], title)
 
 
 @step
@@ -85,7 +77,7 @@ def find_whole(names: Rows, lexicon: Lexicon, text: Text, matches: Matches) -> N
             count = _note(matches, count, label, phrase["hash"], phrase["start"], nested)
         for j in range(known, count):
             matches.found[j]["sharing"] = count - known
-    text.sizes[0]["matches"] = count
+    matches.sizes[0]["matches"] = count
     for match in matches.found[:count]:
         match["name"] = names.heads[match["label"]]["start"]
         prefetch_names(names, match["label"])
@@ -94,9 +86,12 @@ def find_whole(names: Rows, lexicon: Lexicon, text: Text, matches: Matches) -> N
             if name["phrase"] == match["phrase"]:
                 match["name"] += j
                 break
-        match["promise"] = _promise(match, names.cells[match["name"]])
+        match["priority"] = _priority(match, names.cells[match["name"]])
         mark = matches.marks[match["label"]]
-        if not match["previous"] or match["promise"] > matches.found[mark["match"] - 1]["promise"]:
+        if (
+            not match["previous"]
+            or match["priority"] > matches.found[mark["match"] - 1]["priority"]
+        ):
             mark["match"] = i + 1
 
 
@@ -104,10 +99,10 @@ def find_whole(names: Rows, lexicon: Lexicon, text: Text, matches: Matches) -> N
 def add_whole(frame: Frame, number: int, scratch: Reranking, count: int, most: int) -> int:
     """Add the most promising matches to the `count` candidates; gives the new count."""
     matches, size = scratch.matches, 0
-    for i, match in enumerate(matches.found[: scratch.text.sizes[0]["matches"]]):
+    for i, match in enumerate(matches.found[: matches.sizes[0]["matches"]]):
         mark = matches.marks[match["label"]]
-        if mark["match"] == i + 1 and not mark["taken"] and _allows(frame, number, match["label"]):
-            matches.keys[size] = pack(match["promise"], match["label"])
+        if mark["match"] == i + 1 and not mark["taken"] and allows(frame, number, match["label"]):
+            matches.keys[size] = pack(match["priority"], match["label"])
             size += 1
     return _take_best(scratch, size, count, most)
 
@@ -144,8 +139,8 @@ def add_near(
     for label in matches.keys[:size]:
         matches.marks[label]["taken"], best = 0, f32(0)
         for name in row(names, label):
-            best = max(best, _near_promise(name, lexicon.rarity, text.nearness, lead))
-        if best > 0 and _allows(frame, number, label):
+            best = max(best, _near_priority(name, lexicon.rarity, text.nearness, lead))
+        if best > 0 and allows(frame, number, label):
             matches.keys[near] = pack(best, label)
             near += 1
     return _take_best(scratch, near, count, most)
@@ -246,16 +241,16 @@ def _note(matches: Matches, count: int, label: Any, phrase: Any, start: int, nes
 
 
 @inline
-def _promise(match: Any, name: Any) -> Any:
+def _priority(match: Any, name: Any) -> Any:
     letters = f32(min(name["letters"], 20))
-    promise = letters * np.sqrt(letters / f32(match["sharing"])) * trust(name)
-    promise *= (f32(1) + log(f32(match["repeats"]))) * (f32(0.15) + earliness(match))
-    promise *= f32(0.4 if match["nested"] else 1)
-    return promise * f32(0.3 if name["size"] > name["core"] else 1)
+    priority = letters * np.sqrt(letters / f32(match["sharing"])) * trust(name)
+    priority *= (f32(1) + log(f32(match["repeats"]))) * (f32(0.15) + earliness(match))
+    priority *= f32(0.4 if match["nested"] else 1)
+    return priority * f32(0.3 if name["size"] > name["core"] else 1)
 
 
 @inline
-def _near_promise(name: Any, rarity: Array, nearness: Array, lead: int) -> Any:
+def _near_priority(name: Any, rarity: Array, nearness: Array, lead: int) -> Any:
     whole = present = np.int64(0)
     for i in range(name["core"]):
         gram = name["grams"][i]
@@ -274,9 +269,3 @@ def _take_best(scratch: Reranking, size: int, count: int, most: int) -> int:
         scratch.matches.marks[packed_id(key)]["taken"] = TAKEN
         count += 1
     return count
-
-
-@inline
-def _allows(frame: Frame, number: int, label: Any) -> bool:
-    place, entries = frame.batch.documents[number]["allowed"], frame.common.labels.entries
-    return not place or is_allowed(frame.batch.allowed, place, entries[label]["hash"])

@@ -4,16 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from stream_learner.kernels.compile import inline, step
+from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.machine import prefetch
 from stream_learner.kernels.maths import exp, f32, log
 from stream_learner.kernels.rows import cell_count, row
 from stream_learner.kernels.top import pack, packed_id, select_top
-from stream_learner.learners.example import is_true, is_wrong
+from stream_learner.learners.example import verdict
 from stream_learner.learners.frame import Example, Frame
-from stream_learner.learners.hybrid.bursts import RECENT, in_disorder, since
-from stream_learner.learners.hybrid.feedback import verdicts_teach_network
-from stream_learner.learners.hybrid.network import probability
+from stream_learner.learners.hybrid.inputs import averaged_steps
+from stream_learner.learners.hybrid.network import (
+    AVERAGE,
+    MOST_LOGIT,
+    Candidates,
+    classify,
+    probability,
+    train,
+)
 from stream_learner.learners.hybrid.rerank import state as s
 from stream_learner.learners.hybrid.rerank.evidence import describe_names, guess, note_habit
 from stream_learner.learners.hybrid.rerank.matching import (
@@ -21,26 +27,32 @@ from stream_learner.learners.hybrid.rerank.matching import (
     add_near,
     add_whole,
     count_matches,
+    find_title,
     find_whole,
     prefetch_names,
-    read_text,
 )
-from stream_learner.learners.hybrid.rerank.network import AVERAGE, LATEST, correct, start_of, train
-from stream_learner.learners.hybrid.rerank.state import Lexicon, Ranking, Reranking
+from stream_learner.learners.hybrid.rerank.state import Lexicon, Reranking
 from stream_learner.learners.hybrid.rerank.vectors import (
     centre,
     describe_vector,
     is_given,
     learn_sums,
 )
-from stream_learner.learners.hybrid.state import Candidates, HybridState
+from stream_learner.learners.hybrid.spelling import read
+from stream_learner.learners.hybrid.state import HybridState
+from stream_learner.learners.hybrid.stream.bursts import in_disorder
+from stream_learner.learners.hybrid.stream.feedback import verdicts_teach_network
 
-#: The first stage's logit for a label that it did not retrieve, and the bound on any.
-UNRETRIEVED, MOST_LOGIT = f32(-9), f32(15)
+#: The first stage's logit for a label that it did not retrieve.
+UNRETRIEVED = f32(-9)
 #: The odds of the guess from names fade as the first stage learns more than this many documents.
 GUESS_DOCUMENTS = 1000
 #: The network sits out one burst. Where disorder is the rule, it learns at this share of its rate.
 DISORDER_PACE = 0.125
+#: A label is half as new after so many documents, or so many examples of its own.
+NEW_FOR, NEW_EXAMPLES = 5000, 8
+#: Added to the logit of the guess for a new label, and half of it if so many are new at once.
+MOST_FAVOUR, FEW_LABELS = f32(1.25), 100
 
 
 @step
@@ -70,18 +82,20 @@ def rerank(
     if named:
         for label in ranking.labels[:retrieved]:
             prefetch_names(state.names, label)
-        read_text(frame, number, text)
+        document = frame.batch.documents[number]
+        read(frame.batch.text[document["text_start"] : document["text_end"]], text)
+        find_title(frame, number, text)
         find_whole(state.names, lexicon, text, matches)
         most = max(least - retrieved, 2 * least // 3)
         count = add_whole(frame, number, scratch, count, most)
         count = add_near(state.names, lexicon, frame, number, scratch, count, most // 2)
-    text.sizes[0]["count"] = count
-    _describe_labels(state, ranking, retrieved, count)
+    matches.sizes[0]["ranked"] = count
+    _describe_labels(state, scratch, retrieved, count)
     if named:
         describe_names(state.names, lexicon.rarity, scratch, count)
     for label in ranking.labels[:count]:
         matches.marks[label]["taken"] = 0
-    for match in matches.found[: text.sizes[0]["matches"] * named]:
+    for match in matches.found[: matches.sizes[0]["matches"] * named]:
         matches.marks[match["label"]]["match"] = 0
     if is_given(given):
         centre(given, state.vector_mean, scratch.vector)
@@ -89,9 +103,10 @@ def rerank(
     elif not named:
         return count
     _start(state, ranking, count)
-    correct(state.reranker[AVERAGE], ranking, count, _width(frame, number))
-    for i in range(count):
-        ranking.scores[i] = probability(ranking.logits[i] + ranking.served[i])
+    classify(state.reranker[AVERAGE], ranking, count, _width(frame, number))
+    for i, label in enumerate(ranking.labels[:count]):
+        score = probability(ranking.logits[i] + scratch.served[i])
+        ranking.scores[i] = max(score, _fair_chance(state, label, ranking.inputs[i]))
     return count
 
 
@@ -101,12 +116,13 @@ def learn(
 ) -> None:
     """After the first stage has learned the document, which `rerank` saw last."""
     text, ranking, stream = scratch.text, scratch.ranking, state.stream[0]
-    weight, count = frame.batch.documents[example.number]["weight"], text.sizes[0]["count"]
+    weight, sizes = frame.batch.documents[example.number]["weight"], scratch.matches.sizes[0]
+    count = sizes["ranked"]
     named, given = cell_count(state.names) > 0, frame.batch.vectors[example.number]
     if frame.answers.documents[example.number]["repeat"]:
         return
     if named:
-        matches = scratch.matches.found[: text.sizes[0]["matches"]]
+        matches = scratch.matches.found[: sizes["matches"]]
         count_matches(state.names, matches, example, weight)
         for label in example.labels:
             if state.names.heads[label]["length"]:
@@ -119,21 +135,44 @@ def learn(
     if not (new and count and (example.complete or verdicts_teach_network(stream))):
         return
     width = _width(frame, example.number)
-    correct(state.reranker[LATEST], ranking, count, width)
     for i, label in enumerate(ranking.labels[:count]):
-        true = is_true(example, label)
-        error = probability(ranking.logits[i]) - f32(true)
-        ranking.errors[i] = weight * error * f32(true or is_wrong(example, label))
+        ranking.targets[i] = verdict(example, label)
     pace = 1.0
     if example.complete and in_disorder(stream):
         pace = DISORDER_PACE * stream["disorder_share"]
-        _errors_in_disorder(ranking, count, example, weight)
-    train(state.reranker, ranking, count, width, pace, stream["clock"])
+    rule = state.tuning.second_network
+    train(state.reranker, ranking, (count, width), rule, weight, f32(pace), averaged_steps(state))
 
 
 @inline
-def _describe_labels(state: HybridState, ranking: Ranking, retrieved: int, count: int) -> None:
-    stream, expected = state.stream[0], f32(0)
+def _fair_chance(state: HybridState, label: Any, inputs: Array) -> Any:
+    """The least score of a label that was defined late, as if the model were still empty.
+
+    The network learns that a label with no example is hardly ever true. That holds of one that has
+    had every chance to come, but not of one that is new. The fewer are new, the likelier each is.
+    """
+    record, stream = state.labels[label], state.stream[0]
+    if not record["defined"]:
+        return f32(0)
+    late, age = record["defined"] / stream["clock"], stream["clock"] - record["defined"]
+    newness = late / (1 + age / NEW_FOR) / (1 + record["count"] / NEW_EXAMPLES)
+    favour = MOST_FAVOUR * f32(FEW_LABELS / (FEW_LABELS + stream["new_labels"]))
+    return f32(newness) * probability(guess(inputs) + favour)
+
+
+def note_definitions(state: HybridState, labels: Array) -> None:
+    """Before these labels get their names."""
+    new = labels[(state.names.heads["length"][labels] == 0) & (state.labels["count"][labels] == 0)]
+    if len(new):
+        stream = state.stream[0]
+        stream["new_labels"] *= stream["clock"] - stream["defined"] < NEW_FOR
+        stream["new_labels"] += len(new)
+        state.labels["defined"][new] = stream["defined"] = stream["clock"]
+
+
+@inline
+def _describe_labels(state: HybridState, scratch: Reranking, retrieved: int, count: int) -> None:
+    ranking, stream, expected = scratch.ranking, state.stream[0], f32(0)
     for i in range(retrieved, count):
         prefetch(state.labels, ranking.labels[i])
         ranking.logits[i], ranking.scores[i] = UNRETRIEVED, 0
@@ -149,14 +188,13 @@ def _describe_labels(state: HybridState, ranking: Ranking, retrieved: int, count
         inputs[s.FREQUENCY] = f32(0.3) * label["log_count"] - f32(0.5)
         inputs[s.EXPERIENCE] = experience
         inputs[s.EXPECTED] = f32(0.5) * min(expected, f32(6)) - f32(1)
-        ranking.in_run[i] = label["count"] > 0 and since(stream["clock"], label["seen"]) < RECENT
-        ranking.served[i], score = 0, ranking.scores[i]
+        scratch.served[i], score = 0, ranking.scores[i]
         if i < retrieved and in_disorder(stream):
-            ranking.served[i] = log(score / (f32(1) - score)) - ranking.logits[i]
+            scratch.served[i] = log(score / (f32(1) - score)) - ranking.logits[i]
 
 
 @inline
-def _start(state: HybridState, ranking: Ranking, count: int) -> None:
+def _start(state: HybridState, ranking: Candidates, count: int) -> None:
     """Before its correction, a label's odds are the first stage's plus those of the guess."""
     fading = np.sqrt(f32(GUESS_DOCUMENTS) / f32(GUESS_DOCUMENTS + state.stream[0]["clock"]))
     best = -MOST_LOGIT
@@ -167,30 +205,9 @@ def _start(state: HybridState, ranking: Ranking, count: int) -> None:
             inputs[s.GUESS] = logit / f32(3) + f32(1)
             ranking.logits[i] = log(exp(ranking.logits[i]) + fading * exp(logit))
         inputs[s.START] = ranking.logits[i] / f32(3) + f32(1)
-        best = max(best, ranking.logits[i])
+        ranking.offsets[i], best = ranking.logits[i], max(best, ranking.logits[i])
     for i in range(count):
         ranking.inputs[i, s.BEST_START] = best / f32(3)
-
-
-@step
-def _errors_in_disorder(ranking: Ranking, count: int, example: Example, weight: Any) -> None:
-    """Out of order, labels that are in a run teach nothing, and the others only their order.
-
-    How many of them apply is no sample of anything, so the first stage's scores stand in for that.
-    Nor is the first stage as good as it will be, so the weights of its inputs stay as they are.
-    """
-    scores, expected, true = f32(1e-6), f32(0), f32(0)
-    for i, label in enumerate(ranking.labels[:count]):
-        if not ranking.in_run[i]:
-            scores += probability(ranking.logits[i])
-            expected += probability(start_of(ranking.inputs[i]))
-            true += f32(is_true(example, label))
-    for i, label in enumerate(ranking.labels[:count]):
-        share = probability(ranking.logits[i]) / scores
-        error = share * (true + scores - expected) - f32(is_true(example, label))
-        ranking.errors[i] = weight * error * f32(not ranking.in_run[i])
-        for place in range(s.START, s.MATCHED):
-            ranking.inputs[i, place] = 0
 
 
 @inline

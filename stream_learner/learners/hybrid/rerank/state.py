@@ -7,15 +7,15 @@ import numpy as np
 from stream_learner.kernels.compile import Array
 from stream_learner.kernels.references import by_reference
 from stream_learner.kernels.storage import allocate
+from stream_learner.learners.hybrid.network import Candidates, scratch_for
+from stream_learner.learners.hybrid.spelling import GRAMS, TEXT_BYTES, Text, new_text
 
-#: A gram is four letters of a word, hashed to one of this many numbers.
-GRAMS = 2**16
 #: A name keeps this many grams, and its qualifier those that are left of NAME_GRAMS.
 CORE_GRAMS, NAME_GRAMS = 24, 32
 #: A name is looked up by its first words, up to this many.
 PHRASE_WORDS = 4
-#: Names are looked for in this many first bytes of a text, and this many matches are noted.
-TEXT_BYTES, MOST_MATCHES = 8192, 1024
+#: So many matches are noted in a text.
+MOST_MATCHES = 1024
 
 #: One name of a label. Its qualifier is what stands in brackets, as in "Java (island)".
 NAME = np.dtype(
@@ -53,7 +53,7 @@ MATCH = np.dtype(
         ("repeats", "i4"),
         ("sharing", "i4"),  # labels with this phrase
         ("previous", "i4"),  # 1 + the place of the label's match before, or 0
-        ("promise", "f4"),
+        ("priority", "f4"),
         ("nested", "?"),  # it is always part of a longer match
     ],
     align=True,
@@ -61,14 +61,12 @@ MATCH = np.dtype(
 #: By label, and zero between documents.
 MARK = np.dtype([("match", "i2"), ("taken", "i2")], align=True)
 #: How much of the scratch is in use.
-SIZES = np.dtype(
-    [(name, "i8") for name in ("words", "grams", "title", "title_letters", "matches", "count")]
-)
+SIZES = np.dtype([("matches", "i8"), ("ranked", "i8")])
 
 # The network's inputs: the first stage's view, a whole match, the grams, and the vector.
 INPUTS = 36
 ONE, START, LOGIT, RETRIEVED, BEST_START, FREQUENCY, UNSEEN, EXPERIENCE, EXPECTED = range(9)
-MATCHED, EARLY, IN_TITLE, REPEATS, TRUST, TRIALS, SHARING, NESTED, PROMISE, RIVALS = range(9, 19)
+MATCHED, EARLY, IN_TITLE, REPEATS, TRUST, TRIALS, SHARING, NESTED, PRIORITY, RIVALS = range(9, 19)
 LETTERS, WORDS, QUALIFIED, QUALIFIER_SHARE, SHARE, TITLE_SHARE, EARLY_SHARE = range(19, 26)
 TITLE_COVER, BEHIND_BEST, RELATED, REDUNDANT, HABIT, GUESS = range(26, 32)
 HAS_VECTOR, HAS_SUM, COSINE, COSINE_GAP = range(32, INPUTS)
@@ -87,80 +85,36 @@ class Lexicon(NamedTuple):
 
 
 @by_reference
-class Text(NamedTuple):
-    """A text as names are compared with it."""
-
-    letters: Array  # of one word
-    words: Array  # their hashes
-    grams: Array
-    positions: Array  # of each gram's word
-    nearness: Array  # by gram: 255 less its first position, at least 1; 0 if it is absent
-    sizes: Array
-
-
-@by_reference
 class Matches(NamedTuple):
     found: Array
     marks: Array
     phrases: Array  # those of the text that may be names
     keys: Array  # of labels to choose from
     related: Array  # by gram: the score, of 255, of the best leading candidate that has it
-
-
-@by_reference
-class Ranking(NamedTuple):
-    """The candidates, by their place."""
-
-    labels: Array
-    inputs: Array
-    hidden: Array
-    logits: Array
-    scores: Array
-    errors: Array
-    served: Array  # in disorder: what the first stage's score has beyond its logit
-    in_run: Array  # in disorder: it applied a moment ago
-    gradient: Array
+    sizes: Array
 
 
 @by_reference
 class Reranking(NamedTuple):
     text: Text
     matches: Matches
-    ranking: Ranking
+    ranking: Candidates
+    served: Array  # by place, in disorder: what the first stage's score has beyond its logit
     vector: Array  # the document's, less the mean, in lines of LANES
 
 
-def text_scratch() -> Text:
-    return Text(
-        letters=np.empty(TEXT_BYTES + 1, np.uint16),
-        words=np.empty(TEXT_BYTES, np.uint64),
-        grams=np.empty(TEXT_BYTES, np.uint16),
-        positions=np.empty(TEXT_BYTES, np.uint16),
-        nearness=allocate(GRAMS, np.uint8),
-        sizes=np.zeros(1, SIZES),
-    )
-
-
-def scratch(labels: int, vector_size: int) -> Reranking:
+def scratch(network: Array, labels: int, vector_size: int) -> Reranking:
     return Reranking(
-        text_scratch(),
+        new_text(),
         Matches(
             found=np.empty(MOST_MATCHES, MATCH),
             marks=allocate(labels, MARK),
             phrases=np.empty(TEXT_BYTES * PHRASE_WORDS, PHRASE),
             keys=np.empty(max(labels, MOST_MATCHES), np.int64),
             related=allocate(GRAMS, np.uint8),
+            sizes=np.zeros(1, SIZES),
         ),
-        Ranking(
-            labels=np.empty(labels, np.int32),
-            inputs=np.empty((labels, INPUTS), np.float32),
-            hidden=np.empty((BANKS * labels, LANES), np.float32),
-            logits=np.empty(labels, np.float32),
-            scores=np.empty(labels, np.float32),
-            errors=np.empty(labels, np.float32),
-            served=np.empty(labels, np.float32),
-            in_run=np.empty(labels, np.bool_),
-            gradient=np.empty((BANKS * (INPUTS + 1), LANES), np.float32),
-        ),
+        scratch_for(network, labels),
+        np.empty(labels, np.float32),
         np.zeros((-(-vector_size // LANES), LANES), np.float32),
     )

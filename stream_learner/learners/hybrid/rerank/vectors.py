@@ -13,8 +13,8 @@ from stream_learner.kernels.lanes import line_of_16, set_line, total
 from stream_learner.kernels.machine import prefetch
 from stream_learner.kernels.maths import f32
 from stream_learner.kernels.rows import Rows, append, growth, reserve, row
+from stream_learner.learners.hybrid.network import Candidates
 from stream_learner.learners.hybrid.rerank import state as s
-from stream_learner.learners.hybrid.rerank.state import Ranking
 
 #: The mean, and a label's sum, fade over this many of their documents.
 MEAN_MEMORY, SUM_MEMORY = 8192, 1024
@@ -45,7 +45,7 @@ def centre(given: Array, mean: Array, lines: Array) -> None:
 
 
 @step
-def describe_vector(vectors: Rows, lines: Array, ranking: Ranking, count: int) -> None:
+def describe_vector(vectors: Rows, lines: Array, ranking: Candidates, count: int) -> None:
     best_cosine = f32(0)
     for label in ranking.labels[:count]:
         prefetch(vectors.cells, vectors.heads[label]["start"])

@@ -9,19 +9,17 @@ from stream_learner.kernels.largest import append_four, choose_largest
 from stream_learner.kernels.maths import f32
 from stream_learner.kernels.rows import Rows, append, row, truncate, widen
 from stream_learner.learners.frame import Example
-from stream_learner.learners.hybrid.bursts import pace
+from stream_learner.learners.hybrid.adagrad import Rule, descend
+from stream_learner.learners.hybrid.index.norms import add_squares
 from stream_learner.learners.hybrid.state import PRIOR_MASS, HybridState, Search, Teaching
+from stream_learner.learners.hybrid.stream.bursts import pace
 
-RATE = f32(1.5)
-#: An edge's sum of squared gradients starts at the first and stops at the second, so that its
-#: rate never falls to nothing.
-FIRST_SQUARES, MOST_SQUARES = f32(0.05), f32(64)
 #: A row whose mass passes this is halved, long before a float32 would stop counting.
 MOST_MASS = f32(2**15)
 #: Smaller tallies are zero, or they would decay into denormals.
 LEAST_TALLY = f32(1e-12)
-#: A weight's worth beside a tally when a row is pruned, and beside a share of the vote in blame.
-WEIGHT_IN_PRUNING, WEIGHT_IN_BLAME = f32(0.5), f32(0.15)
+#: A weight's worth beside a tally when a row is pruned, and beside a share of the vote in emphasis.
+WEIGHT_IN_PRUNING, WEIGHT_IN_EMPHASIS = f32(0.5), f32(0.15)
 
 
 @step
@@ -29,39 +27,40 @@ def update_rows(
     state: HybridState, search: Search, teaching: Teaching, example: Example, weight: Any
 ) -> tuple[int, int, float]:
     """Gives the edges created, the edges pruned, and the votes that were lost with those."""
-    index, features, size = state.index, state.features, state.tuning.row_size
-    created, pruned, lost, rate = 0, 0, 0.0, edge_rate(state)
+    index, features, size = state.index, state.features, state.options.row_size
+    created, pruned, lost, speed = 0, 0, 0.0, pace(state)
+    rule = state.tuning.edges
     for i, feature in enumerate(example.features):
         x, record = example.values[i], features[feature]
         mass = record["mass"] + PRIOR_MASS
-        edges, blame, missing = row(index, feature), f32(0), len(example.labels)
+        edges, gradient, missing = row(index, feature), f32(0), len(example.labels)
         for place in search.chosen[: find_taught(edges, teaching.places, search.chosen)]:
             edge = edges[place]
             number = teaching.places[edge["key"]]
-            lesson = teaching.lessons[number - 1]
+            correction = teaching.corrections[number - 1]
             missing -= number <= len(example.labels)
-            if lesson["pull"]:
-                blame += lesson["pull"] * edge["tally"] / mass
-                blame += lesson["error"] * edge["weight"] * WEIGHT_IN_BLAME
-            _teach(edge, lesson, x, mass, rate, example.complete)
-            lesson["met"] = i + 1
-        teaching.blame[i] = blame * x
+            if correction["pull"]:
+                gradient += correction["pull"] * edge["tally"] / mass
+                gradient += correction["error"] * edge["weight"] * WEIGHT_IN_EMPHASIS
+            _teach(edge, correction, x, mass, rule, speed, example.complete)
+            correction["met"] = i + 1
+        teaching.gradients[i] = gradient * x
 
         widen(index, feature, min(len(edges) + missing, size))
-        for lesson in teaching.lessons[: len(example.labels) * (missing > 0)]:
-            if lesson["met"] != i + 1:
+        for correction in teaching.corrections[: len(example.labels) * (missing > 0)]:
+            if correction["met"] != i + 1:
                 if index.heads[feature]["length"] >= size:
                     edges_lost, tally_lost = _prune(index, feature, search)
                     pruned, lost = pruned + edges_lost, lost + x * x * tally_lost / mass
-                edge = append(index, feature, lesson["label"])
-                edge["squares"] = FIRST_SQUARES
-                _teach(edge, lesson, x, mass, rate, example.complete)
+                edge = append(index, feature, correction["label"])
+                _teach(edge, correction, x, mass, rule, speed, example.complete)
                 created += 1
         if example.complete:
             record["mass"] += x * weight
             if record["mass"] > MOST_MASS:
                 record["mass"] /= f32(2)
                 for edge in row(index, feature):
+                    add_squares(state, edge["key"], -0.75 * edge["tally"] * edge["tally"])
                     edge["tally"] = _flushed(edge["tally"] / f32(2))
     return created, pruned, lost
 
@@ -81,37 +80,33 @@ def find_taught(edges: Array, places: Array, found: Array) -> Any:
 
 
 @inline
-def edge_rate(state: HybridState) -> Any:
-    return RATE * pace(state.stream[0])
+def move_weight(edge: Any, gradient: Any, rule: Rule, speed: Any, confirmed: bool) -> None:
+    """Only a confirmation clears the edge of doubt."""
+    edge["weight"], squares = descend(edge["weight"], abs(edge["squares"]), gradient, rule, speed)
+    edge["squares"] = squares if confirmed | (edge["squares"] >= 0) else -squares
 
 
 @inline
-def descend(edge: Any, gradient: Any, rate: Any, confirmed: bool) -> None:
-    """One AdaGrad step for the edge's weight. Only a confirmation clears it of doubt."""
-    squares = min(abs(edge["squares"]) + gradient * gradient, MOST_SQUARES)
-    edge["weight"] -= rate * gradient / np.sqrt(squares)
-    edge["squares"] = squares if confirmed | (edge["squares"] > 0) else -squares
-
-
-@inline
-def _teach(edge: Any, lesson: Any, x: Any, mass: Any, rate: Any, complete: bool) -> None:
-    confirmed = lesson["target"] > 0
-    descend(edge, lesson["error"] * x, rate, confirmed)
-    old, x = edge["tally"], x * lesson["strength"]
+def _teach(
+    edge: Any, correction: Any, x: Any, mass: Any, rule: Rule, speed: Any, complete: bool
+) -> None:
+    confirmed = correction["target"] > 0
+    move_weight(edge, correction["error"] * x, rule, speed, confirmed)
+    old, x = edge["tally"], x * correction["strength"]
     if complete:
         new = old + x * f32(confirmed)
     else:
         # More mass would count against every other label, so this tally alone moves, to the
         # share of the mass that it would have had.
-        new = _flushed((old + x * lesson["target"]) * mass / (mass + x))
+        new = _flushed((old + x * correction["target"]) * mass / (mass + x))
     edge["tally"] = new
-    lesson["growth"] += (new - old) * (new + old)
+    correction["growth"] += (new - old) * (new + old)
 
 
 @step
 def _prune(index: Rows, feature: Any, search: Search) -> tuple[int, Any]:
     """Drop the weakest quarter of a row; gives their number and the sum of their tallies."""
-    edges, strengths = row(index, feature), search.promise
+    edges, strengths = row(index, feature), search.priority
     lost = f32(0)
     for i, edge in enumerate(edges):
         strengths[i] = edge["tally"] + WEIGHT_IN_PRUNING * abs(edge["weight"])

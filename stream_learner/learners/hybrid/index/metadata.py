@@ -16,18 +16,16 @@ from stream_learner.kernels.maths import f32, log
 from stream_learner.kernels.rows import Rows, append, growth, reserve, row, truncate
 from stream_learner.learners.example import is_true, is_wrong
 from stream_learner.learners.frame import Example, Frame
-from stream_learner.learners.hybrid.state import Candidates, HybridState
+from stream_learner.learners.hybrid.index.emphasis import move_emphasis
+from stream_learner.learners.hybrid.network import Candidates
+from stream_learner.learners.hybrid.state import HybridState
 
 #: The most fields and values that a label counts. The rarest makes way for a new one.
 ROW_SIZE = 256
 #: Added to a count and to its expectation, so that a rare value says little.
 PRIOR_COUNT = f32(1)
-RATE, FIRST_SQUARES, MOST_SQUARES = f32(0.1), f32(4), f32(4000)
-MOST_WORTH = f32(2)
 #: A field of this worth retrieves, and its values then weigh this much beside a text's 1.
 USEFUL, RETRIEVING_VALUE = f32(0.4), f32(0.15)
-#: A count that passes this halves its row, long before a float32 would stop counting.
-MOST_COUNT = f32(2**20)
 
 
 @inline
@@ -67,7 +65,7 @@ def add_lifts(
         if terms[i]["kind"] == FIELD and field >= 0 and state.features[field]["emphasis"]:
             for j, label in enumerate(candidates.labels[:count]):
                 lift = _lift(state.metadata, frame, terms[:last], i, label)
-                candidates.logits[j] += state.features[field]["emphasis"] * lift
+                candidates.offsets[j] += state.features[field]["emphasis"] * lift
 
 
 @step
@@ -89,9 +87,8 @@ def learn_worth(
                     error = candidates.scores[j] - f32(is_true(example, label))
                     gradient += error * _lift(state.metadata, frame, terms[:last], i, label)
             gradient *= frame.batch.documents[example.number]["weight"]
-            field["squares"] = min(field["squares"] + gradient * gradient, MOST_SQUARES)
-            worth = field["emphasis"] - RATE * gradient / np.sqrt(field["squares"] + FIRST_SQUARES)
-            field["emphasis"] = min(max(worth, f32(0)), MOST_WORTH)
+            move_emphasis(field, gradient, state.tuning.fields, f32(1))
+            field["emphasis"] = max(field["emphasis"], f32(0))
 
 
 @inline
@@ -108,11 +105,7 @@ def count_values(counts: Rows, frame: Frame, example: Example, weight: Any) -> N
     first, last = span(frame, example.number)
     for label in example.labels:
         for feature in frame.work.found[first:last]:
-            cell = _cell(counts, label, feature)
-            cell["count"] += weight
-            if cell["count"] > MOST_COUNT:
-                for each in row(counts, label):
-                    each["count"] = np.floor(each["count"] / f32(2))
+            _cell(counts, label, feature)["count"] += weight
 
 
 @inline
@@ -133,7 +126,7 @@ def _lift(counts: Rows, frame: Frame, terms: Array, place: int, label: Any) -> A
 @inline
 def _count(cells: Array, key: Any) -> Any:
     place = _place(cells, key)
-    return cells[place]["count"] if place < len(cells) and cells[place]["key"] == key else f32(0)
+    return f32(cells[place]["count"] if place < len(cells) and cells[place]["key"] == key else 0)
 
 
 @inline

@@ -9,8 +9,8 @@ from typing import Any
 from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.maths import f32
 from stream_learner.learners.frame import Example
-from stream_learner.learners.hybrid.alarms import averaged, raise_alarm
 from stream_learner.learners.hybrid.state import ONE_SIDED
+from stream_learner.learners.hybrid.stream.alarms import averaged, raise_alarm
 
 #: The documents over which the share of partial feedback, and the lean of its errors, are taken.
 SHARE_MEMORY, LEAN_MEMORY = 500, 50
@@ -57,21 +57,21 @@ def accepts_teach_network(stream: Any) -> bool:
 
 
 @step
-def damp(stream: Any, lessons: Array, weight: Any) -> float:
-    """Weaken the lessons of a partial example as feedback leans; gives its balance, from 0 to 1."""
+def damp(stream: Any, corrections: Array, weight: Any) -> float:
+    """Weaken a partial example's corrections as feedback leans; gives its balance, 0 to 1."""
     net = gross = 0.0
-    for lesson in lessons:
-        if lesson["pull"]:  # it was a candidate
-            net, gross = net + lesson["error"], gross + abs(lesson["error"])
+    for correction in corrections:
+        if correction["pull"]:  # it was a candidate
+            net, gross = net + correction["error"], gross + abs(correction["error"])
     fading = 1 - 1 / LEAN_MEMORY if gross else 1.0
     stream["net_error"] = (stream["net_error"] + net) * fading
     stream["gross_error"] = (stream["gross_error"] + gross) * fading
     lean = abs(stream["net_error"]) / (stream["gross_error"] + PRIOR_ERROR)
     balance: float = min(_FULL_WHILE * (1 - lean), 1.0)
-    for lesson in lessons:
+    for correction in corrections:
         # What the model did not know is news, whatever the sample.
-        lesson["strength"] = max(f32(balance) * weight, abs(lesson["error"]))
-        lesson["error"] *= max(f32(balance), LEAST_STEP)
+        correction["strength"] = max(f32(balance) * weight, abs(correction["error"]))
+        correction["error"] *= max(f32(balance), LEAST_STEP)
     return balance
 
 

@@ -3,9 +3,13 @@
 The model already holds such a document, so its answer is far too good. Learning from that answer
 would teach the network to trust what no new document offers. So a repeat teaches nothing,
 unless it is sent so often that its sender evidently wants that very text answered.
+
+Short texts from templates also recur by chance, and each is then a sample of its own. To learn only
+those whose labels changed would be to learn the noise. Such a stream shows itself by labels that
+go back and forth, and all its documents count as new.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,20 +19,30 @@ from stream_learner.kernels.machine import float_bits, prefetch
 from stream_learner.kernels.maths import mix
 from stream_learner.kernels.rows import Rows, append, cell_count, position_of, row, truncate
 from stream_learner.learners.frame import Example
-from stream_learner.learners.hybrid.alarms import averaged, raise_alarm
-from stream_learner.learners.hybrid.state import REPEATS
+from stream_learner.learners.hybrid.state import REPEATS, HybridState
+from stream_learner.learners.hybrid.stream.alarms import averaged, raise_alarm
 
 #: Repeats are a flood when they are most of about this many documents.
 FLOOD_MEMORY = 200
-#: A sender insists on a document that it repeats more than this many times as often as the average
-#: document has come.
-INSISTENCE = 4
-#: With fewer documents than this there is no calibration to spoil, and a second repeat insists.
+#: Texts recur by chance if this share of about so many documents had labels that went back.
+RECURRING, REVERTED_MEMORY = 0.01, 10_000
+#: A repeat teaches once it has come this many times as often as the average document.
+OFTEN = 4
+#: With fewer documents than this there is no calibration to harm, and a second repeat teaches.
 FEW_DOCUMENTS = 300
 _MOST_TIMES = 2**16 - 1
 #: In a fingerprint's `kept`: the example is not among the kept ones.
 NOT_KEPT = -1
 _HALF = np.uint64(32)
+
+
+class History(NamedTuple):
+    """What the model knows of a document."""
+
+    content: np.uint32
+    place: int  # of its fingerprint, or 0
+    new: bool
+    repeat: bool
 
 
 @step
@@ -53,6 +67,16 @@ def verdicts_hash(labels: Array, batch: Batch, example: Example) -> Any:
     return np.uint32(mix(code) >> _HALF)
 
 
+@step
+def recognise(state: HybridState, batch: Batch, example: Example, content: Any) -> History:
+    stream, place = state.stream[0], _recall(state.fingerprints, content)
+    cell, verdicts = state.fingerprints.cells[place], verdicts_hash(state.labels, batch, example)
+    reverted = place > 0 and example.complete and cell["before"] == verdicts
+    stream["reverted_share"] = averaged(stream["reverted_share"], 1.0 * reverted, REVERTED_MEMORY)
+    new = place == 0 or stream["reverted_share"] > RECURRING
+    return History(content, place, new, not new and cell["verdicts"] == verdicts)
+
+
 @inline
 def row_of(fingerprints: Rows, content: Any) -> Any:
     """It follows from the key alone, so the number of rows can change with the memory ceiling."""
@@ -65,7 +89,7 @@ def prefetch_content(fingerprints: Rows, content: Any) -> None:
 
 
 @inline
-def recall(fingerprints: Rows, content: Any) -> Any:
+def _recall(fingerprints: Rows, content: Any) -> Any:
     """The number of the content's cell, or 0. No row has that cell."""
     owner = row_of(fingerprints, content)
     place = position_of(row(fingerprints, owner), content)
@@ -96,9 +120,9 @@ def count_repeat(stream: Any, repeat: bool, learned: int) -> None:
 
 
 @inline
-def insists(stream: Any, cell: Any) -> bool:
-    """Count one more repeat of the cell's document. Passes over a whole file never insist."""
+def keeps_coming(stream: Any, cell: Any) -> bool:
+    """Count one more repeat, and say if it comes often. Passes over a whole file never do."""
     cell["times"] = min(cell["times"] + 1, _MOST_TIMES)
     if stream["clock"] < FEW_DOCUMENTS:
         return bool(cell["times"] > 1)
-    return bool(cell["times"] > INSISTENCE * (1 + stream["repeats"] / stream["clock"]))
+    return bool(cell["times"] > OFTEN * (1 + stream["repeats"] / stream["clock"]))

@@ -11,8 +11,9 @@ from stream_learner.documents.tokens import GIVEN, PAIR, VALUE
 from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.maths import exp, f32
 from stream_learner.learners.frame import Buffers
-from stream_learner.learners.hybrid.bursts import pace
+from stream_learner.learners.hybrid.adagrad import Rule, descend
 from stream_learner.learners.hybrid.state import HybridState
+from stream_learner.learners.hybrid.stream.bursts import pace
 
 #: The first word counts 1 + LEAD times as much as a late one. The lead halves by LEAD_WORDS.
 LEAD, LEAD_WORDS = 2, 8
@@ -20,17 +21,20 @@ PAIR_SHARE = 0.6
 _LOG_LEAD = np.log1p(LEAD * LEAD_WORDS / (LEAD_WORDS + np.arange(256))).round(3).astype(f32)
 _LOG_PAIR_SHARE = f32(round(np.log(PAIR_SHARE), 3))  # rounded, as C libraries differ
 
-WORD_RATE, ZONE_RATE = f32(0.25), f32(0.05)
+#: Beyond these one word could silence all others.
 LEAST, MOST = f32(-3), f32(2)
-#: Sums of squared gradients stop here, so that the rates never fall to nothing.
-_MOST_SQUARES = f32(400)
+#: A word that is too faint to be used gets no gradient. So after every so many documents, the
+#: emphasis of one document's words relaxes towards none, and each is in the end tried again.
+RELAXED_EVERY, RELAXING = 16, f32(1e-3)
 
 
 @step
-def emphasise(features: Array, zones: Array, terms: Array, work: Buffers, factors: Array) -> None:
+def emphasise(state: HybridState, terms: Array, work: Buffers, factors: Array) -> None:
     """Scale the values of a text's terms, between `look_up` and `assemble`."""
+    features, zones, lead = state.features, state.zones, state.tuning.lead
     for i, term in enumerate(terms):
-        emphasis = zones[term["kind"], term["zone"]]["emphasis"] + _LOG_LEAD[term["position"]]
+        emphasis = zones[term["kind"], term["zone"]]["emphasis"]
+        emphasis += lead * _LOG_LEAD[term["position"]]
         emphasis += _LOG_PAIR_SHARE * f32(term["kind"] == PAIR)
         if work.found[i] >= 0:
             emphasis += features[work.found[i]]["emphasis"]
@@ -42,22 +46,28 @@ def emphasise(features: Array, zones: Array, terms: Array, work: Buffers, factor
 
 @step
 def learn_emphasis(
-    state: HybridState, features: Array, values: Array, terms: Array, places: Array, blame: Array
+    state: HybridState,
+    features: Array,
+    values: Array,
+    terms: Array,
+    places: Array,
+    gradients: Array,
+    speed: np.float32,
 ) -> None:
-    """One AdaGrad step for each of an example's words, and for its zone.
+    """One step for each of an example's words, and for its zone.
 
     Feature i has the kind and the zone of `terms[places[i]]`.
     """
-    whole, rate = f32(0), WORD_RATE * pace(state.stream[0]) * pace(state.stream[0])
-    for share in blame[: len(features)]:
+    whole, word_speed, tuning = f32(0), speed * pace(state) * pace(state), state.tuning
+    for share in gradients[: len(features)]:
         whole += share
     for i, feature in enumerate(features):
         term = terms[places[i]]
         if is_of_text(term):
             # The example has unit length, so what one word gains the others lose.
-            gradient = blame[i] - whole * values[i] * values[i]
-            _descend(state.features[feature], gradient, rate)
-            _descend(state.zones[term["kind"], term["zone"]], gradient, ZONE_RATE)
+            gradient = gradients[i] - whole * values[i] * values[i]
+            move_emphasis(state.features[feature], gradient, tuning.words, word_speed)
+            move_emphasis(state.zones[term["kind"], term["zone"]], gradient, tuning.zones, speed)
 
 
 @inline
@@ -67,7 +77,14 @@ def is_of_text(term: Array) -> bool:
 
 
 @inline
-def _descend(record: Array, gradient: np.float32, rate: np.float32) -> None:
-    record["squares"] = min(record["squares"] + gradient * gradient, _MOST_SQUARES)
-    emphasis = record["emphasis"] - rate * gradient / np.sqrt(record["squares"] + f32(0.5))
-    record["emphasis"] = min(max(emphasis, LEAST), MOST)
+def move_emphasis(record: Array, gradient: np.float32, rule: Rule, speed: np.float32) -> None:
+    emphasis, squares = descend(record["emphasis"], record["squares"], gradient, rule, speed)
+    record["emphasis"], record["squares"] = min(max(emphasis, LEAST), MOST), squares
+
+
+@inline
+def relax(state: HybridState, words: Array) -> None:
+    if state.stream[0]["clock"] % RELAXED_EVERY == 0:
+        for word in words:
+            record = state.features[word]
+            record["emphasis"] *= f32(1) - RELAXING * f32(abs(record["emphasis"]) > RELAXING)

@@ -12,7 +12,7 @@ from stream_learner.kernels.maths import f32
 from stream_learner.kernels.rows import Rows, row
 from stream_learner.learners.hybrid.state import COVER, DOT, EDGE, PRIOR_MASS, VOTE, Search
 
-#: A label needs this share of the best one's promise to be a candidate, but this many always are.
+#: A label needs this share of the best one's priority to be a candidate, but this many always are.
 LEAST_SHARE, LEAST_CANDIDATES = f32(1 / 24), 12
 COSINE_SHARE = f32(0.5)
 #: A tally or a mass that is less, once an example is taken out, came from that example alone.
@@ -67,12 +67,12 @@ def shortlist(
     inverse_norms: Array, search: Search, reached: int, least: int, most: int, labels: Array
 ) -> int:
     """Put the most promising of the labels reached in `labels`; gives their number."""
-    sums, promise = search.sums, search.promise
+    sums, priority = search.sums, search.priority
     for i in range(reached):
         label = search.reached[i]
         line = line_of_4(sums, label)
-        promise[i] = lane(line, VOTE) + COSINE_SHARE * lane(line, DOT) * inverse_norms[label]
-    count = choose_largest(promise, reached, least, most, LEAST_SHARE, search.chosen)
+        priority[i] = lane(line, VOTE) + COSINE_SHARE * lane(line, DOT) * inverse_norms[label]
+    count = choose_largest(priority, reached, least, most, LEAST_SHARE, search.chosen)
     for i in range(count):
         labels[i] = search.reached[search.chosen[i]]
     return count
@@ -100,3 +100,9 @@ def prefetch_row(index: Rows, feature: Any) -> None:
         head = index.heads[feature]
         for i in range(0, head["length"], _EDGES_IN_A_CACHE_LINE):
             prefetch(index.cells, head["start"] + i)
+
+
+@inline
+def prefetch_ahead(index: Rows, feature: int, features: int) -> None:
+    """In a pass over all rows."""
+    prefetch_row(index, min(feature + 16, features - 1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_learner.kernels.compile import Array, inline, kernel
 from stream_learner.kernels.rows import position_of, row
-from stream_learner.learners.hybrid.lessons import resize
+from stream_learner.learners.hybrid.index.norms import resize
 from stream_learner.learners.hybrid.state import PRIOR_MASS, HybridState
 
 
@@ -29,7 +29,7 @@ def merge(state: HybridState, features: int, source: int, target: int) -> None:
         # Each weight was pushed down by the other label's documents, which no longer holds.
         taker["tally"], taker["weight"] = tally, max(giver["weight"], taker["weight"])
     count = state.labels[source]["count"] + state.labels[target]["count"]
-    resize(state.labels, state.inverse_norms, target, count, squares)
+    resize(state, target, count, squares)
     state.labels[target]["usual"] += state.labels[source]["usual"]
     for example in range(state.stream[0]["kept"]):
         _merge_kept(row(state.kept_labels, example), source, target)

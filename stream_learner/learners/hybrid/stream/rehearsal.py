@@ -15,19 +15,24 @@ from stream_learner.kernels.lanes import lanes, line_of_4, set_line
 from stream_learner.kernels.maths import f32
 from stream_learner.kernels.rows import row
 from stream_learner.learners.frame import Frame
-from stream_learner.learners.hybrid.emphasis import learn_emphasis
-from stream_learner.learners.hybrid.index import WEIGHT_IN_BLAME, descend, edge_rate, find_taught
-from stream_learner.learners.hybrid.lessons import (
+from stream_learner.learners.hybrid.adagrad import Rule
+from stream_learner.learners.hybrid.index.corrections import (
     LEAST_ERROR,
     enrol,
     missed_error,
     note_error,
-    resize,
 )
-from stream_learner.learners.hybrid.naming import note_features
-from stream_learner.learners.hybrid.network import evaluate, score, train
-from stream_learner.learners.hybrid.retrieval import LEAST_CANDIDATES, NOTHING_LEFT, clear, scan
-from stream_learner.learners.hybrid.sample import draw_kept, write_labels
+from stream_learner.learners.hybrid.index.emphasis import learn_emphasis
+from stream_learner.learners.hybrid.index.norms import resize
+from stream_learner.learners.hybrid.index.retrieval import (
+    LEAST_CANDIDATES,
+    NOTHING_LEFT,
+    clear,
+    scan,
+)
+from stream_learner.learners.hybrid.index.rows import WEIGHT_IN_EMPHASIS, find_taught, move_weight
+from stream_learner.learners.hybrid.inputs import classify_first, describe, train_first
+from stream_learner.learners.hybrid.spelling import read_kept_openings
 from stream_learner.learners.hybrid.state import (
     COVER,
     PRIOR_MASS,
@@ -35,6 +40,8 @@ from stream_learner.learners.hybrid.state import (
     HybridScratch,
     HybridState,
 )
+from stream_learner.learners.hybrid.stream.bursts import pace
+from stream_learner.learners.hybrid.stream.sample import draw_kept, write_labels
 
 #: Later examples have undone part of an example's step, so only this share of it is taken out.
 OWN_SHARE = f32(0.7)
@@ -54,33 +61,36 @@ def rehearse(state: HybridState, scratch: HybridScratch, frame: Frame) -> None:
     for cell in taught:
         target = f32(1 if cell["weight"] > 0 else -1)
         size = enrol(teaching, size, cell["key"], f32(0), target, max(cell["weight"], f32(0)))
-        teaching.lessons[size - 1]["before"] = cell["error"]
+        teaching.corrections[size - 1]["before"] = cell["error"]
 
-    note_features(search.words, frame.common.features, features)
+    read_kept_openings(frame.common.features, features, scratch.text)
     reached, _, known = scan(state.index, state.features, search, features, values, weight)
     reached = _take_out(state, scratch, size, reached, features, values, weight)
-    least = min(LEAST_CANDIDATES, state.tuning.candidates)
-    count = evaluate(state, scratch, reached, least, (len(features), known))
-    score(candidates, count)
-    for i, lesson in enumerate(teaching.lessons[:size]):
-        if lesson["target"] > 0:
-            label, record = lesson["label"], teaching.true_labels[i]
-            resize(state.labels, state.inverse_norms, label, record["count"], record["squares"])
-            lesson["error"] = weight * missed_error(search.sums, label)
+    least = min(LEAST_CANDIDATES, state.options.candidates)
+    count = describe(state, scratch, reached, least, (len(features), known))
+    classify_first(state, candidates, count)
+    for i, correction in enumerate(teaching.corrections[:size]):
+        if correction["target"] > 0:
+            label, record = correction["label"], teaching.true_labels[i]
+            resize(state, label, record["count"], record["squares"])
+            correction["error"] = weight * missed_error(search.sums, label)
     for i, label in enumerate(candidates.labels[:count]):
         place = teaching.places[label]
-        candidates.targets[i] = place > 0 and teaching.lessons[place - 1]["target"] > 0
+        candidates.targets[i] = place > 0 and teaching.corrections[place - 1]["target"] > 0
         error = candidates.scores[i] - candidates.targets[i]
         if place or error >= LEAST_ERROR:
             size = note_error(teaching, size, search.sums, label, weight * error)
     clear(search, reached)
 
-    train(state, candidates, count, weight)
+    train_first(state, candidates, count, weight)
     _replace_steps(state, scratch, features, values, weight)
-    learn_emphasis(state, features, values, cells, teaching.in_order, teaching.blame)
-    write_labels(state, number, teaching.lessons[:size], weight)
-    for lesson in teaching.lessons[:size]:
-        teaching.places[lesson["label"]] = 0
+    # A kept example's values do not follow the emphasis, so nothing would stop a drift of that.
+    # It learns here only as far as it cannot from the stream.
+    speed = f32(state.stream[0]["disorder_share"])
+    learn_emphasis(state, features, values, cells, teaching.in_order, teaching.gradients, speed)
+    write_labels(state, number, teaching.corrections[:size], weight)
+    for correction in teaching.corrections[:size]:
+        teaching.places[correction["label"]] = 0
 
 
 @step
@@ -94,28 +104,33 @@ def _take_out(
     weight: Any,
 ) -> int:
     """Sum the taught labels' edges again, without this example; gives the labels still reached."""
-    search, teaching, rate = scratch.search, scratch.teaching, edge_rate(state)
+    search, teaching, rule, speed = (
+        scratch.search,
+        scratch.teaching,
+        state.tuning.edges,
+        pace(state),
+    )
     sums, zero = search.sums, lanes((f32(0), f32(0), f32(0), f32(0)))
-    for lesson in teaching.lessons[:size]:
-        set_line(sums, lesson["label"], zero)
+    for correction in teaching.corrections[:size]:
+        set_line(sums, correction["label"], zero)
     for i, feature in enumerate(features):
         x, edges = values[i], row(state.index, feature)
         mass = state.features[feature]["mass"] - weight * x
         for place in search.chosen[: find_taught(edges, teaching.places, search.chosen)]:
             edge = edges[place]
-            lesson = teaching.lessons[teaching.places[edge["key"]] - 1]
-            tally, linear = _without(edge, lesson, x, rate)
-            lesson["growth"] += (tally - edge["tally"]) * (tally + edge["tally"])
+            correction = teaching.corrections[teaching.places[edge["key"]] - 1]
+            tally, linear = _without(edge, correction, x, rule, speed)
+            correction["growth"] += (tally - edge["tally"]) * (tally + edge["tally"])
             if tally > 0 and mass >= NOTHING_LEFT:
                 part = lanes((tally / (mass + PRIOR_MASS), linear, tally, x)) * x
                 set_line(sums, edge["key"], line_of_4(sums, edge["key"]) + part)
-    for i, lesson in enumerate(teaching.lessons[:size]):
-        if lesson["target"] > 0:
-            label = lesson["label"]
+    for i, correction in enumerate(teaching.corrections[:size]):
+        if correction["target"] > 0:
+            label = correction["label"]
             teaching.true_labels[i] = state.labels[label]
             count = max(state.labels[label]["count"] - weight, 0.0)
-            squares = state.labels[label]["squares"] + lesson["growth"]
-            resize(state.labels, state.inverse_norms, label, count, squares)
+            squares = state.labels[label]["squares"] + correction["growth"]
+            resize(state, label, count, squares)
     left = 0
     for label in search.reached[:reached]:
         search.reached[left] = label
@@ -127,23 +142,38 @@ def _take_out(
 def _replace_steps(
     state: HybridState, scratch: HybridScratch, features: Array, values: Array, weight: Any
 ) -> None:
-    search, teaching, rate = scratch.search, scratch.teaching, edge_rate(state)
+    search, teaching, rule, speed = (
+        scratch.search,
+        scratch.teaching,
+        state.tuning.edges,
+        pace(state),
+    )
     for i, feature in enumerate(features):
-        x, edges, blame = values[i], row(state.index, feature), f32(0)
+        x, edges, gradient = values[i], row(state.index, feature), f32(0)
         mass = max(state.features[feature]["mass"] - weight * x, f32(0)) + PRIOR_MASS
         for place in search.chosen[: find_taught(edges, teaching.places, search.chosen)]:
             edge = edges[place]
-            lesson = teaching.lessons[teaching.places[edge["key"]] - 1]
-            tally, linear = _without(edge, lesson, x, rate)
-            if lesson["pull"] and tally > 0:
-                blame += lesson["pull"] * tally / mass + lesson["error"] * linear * WEIGHT_IN_BLAME
-            descend(edge, (lesson["error"] - lesson["before"]) * x, rate, False)
-        teaching.blame[i] = blame * x
+            correction = teaching.corrections[teaching.places[edge["key"]] - 1]
+            tally, linear = _without(edge, correction, x, rule, speed)
+            if correction["pull"] and tally > 0:
+                gradient += (
+                    correction["pull"] * tally / mass
+                    + correction["error"] * linear * WEIGHT_IN_EMPHASIS
+                )
+            move_weight(edge, (correction["error"] - correction["before"]) * x, rule, speed, False)
+        teaching.gradients[i] = gradient * x
 
 
 @inline
-def _without(edge: Any, lesson: Any, x: Any, rate: Any) -> tuple[Any, Any]:
+def _without(edge: Any, correction: Any, x: Any, rule: Rule, speed: Any) -> tuple[Any, Any]:
     """The edge's tally and weight as they would be without the example."""
-    tally = edge["tally"] - x * lesson["strength"]
-    own_step = OWN_SHARE * rate * lesson["before"] * x / np.sqrt(abs(edge["squares"]))
+    tally = edge["tally"] - x * correction["strength"]
+    own_step = (
+        OWN_SHARE
+        * speed
+        * rule.rate
+        * correction["before"]
+        * x
+        / np.sqrt(abs(edge["squares"]) + rule.prior)
+    )
     return tally if tally >= NOTHING_LEFT else f32(0), edge["weight"] + own_step

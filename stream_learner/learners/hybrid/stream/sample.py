@@ -7,10 +7,10 @@ from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.maths import f32, random_below
 from stream_learner.kernels.rows import cell_count, refill, reserve, row, truncate
 from stream_learner.learners.frame import Example
-from stream_learner.learners.hybrid.bursts import USUAL
-from stream_learner.learners.hybrid.emphasis import is_of_text
-from stream_learner.learners.hybrid.repeats import NOT_KEPT
+from stream_learner.learners.hybrid.index.emphasis import is_of_text
 from stream_learner.learners.hybrid.state import KEPT_FEATURE, KEPT_LABEL, VALUE_STEPS, HybridState
+from stream_learner.learners.hybrid.stream.bursts import USUAL
+from stream_learner.learners.hybrid.stream.repeats import NOT_KEPT
 
 #: A larger example is not kept.
 MOST_FEATURES, MOST_LABELS = 2048, 256
@@ -31,16 +31,21 @@ def has_room_to_keep(state: HybridState) -> bool:
 
 @step
 def offer(
-    state: HybridState, example: Example, terms: Array, places: Array, lessons: Array, weight: Any
+    state: HybridState,
+    example: Example,
+    terms: Array,
+    places: Array,
+    corrections: Array,
+    weight: Any,
 ) -> int:
     """Perhaps keep an example that was just learned; gives its number among the kept ones."""
     stream, size = state.stream[0], len(example.features)
     stream["offered"] += 1
-    if size > MOST_FEATURES or len(lessons) > MOST_LABELS:
+    if size > MOST_FEATURES or len(corrections) > MOST_LABELS:
         return NOT_KEPT
     number: int = stream["kept"]
-    spare = state.tuning.kept_bytes - _bytes(state)
-    full = spare < size * FEATURE_BYTES + len(lessons) * LABEL_BYTES
+    spare = state.options.kept_bytes - _bytes(state)
+    full = spare < size * FEATURE_BYTES + len(corrections) * LABEL_BYTES
     if full or number == len(state.kept_features.heads):
         number = random_below(state.generator, min(stream["offered"], USUAL))
         if number >= stream["kept"]:
@@ -53,21 +58,21 @@ def offer(
         cell["value"] = min(max(example.values[i] * VALUE_STEPS + f32(0.5), f32(1)), VALUE_STEPS)
         cell["kind"] = term["kind"]
         cell["zone"] = term["zone"] if is_of_text(term) else 0
-    write_labels(state, number, lessons, weight)
+    write_labels(state, number, corrections, weight)
     return number
 
 
 @step
-def write_labels(state: HybridState, number: int, lessons: Array, weight: Any) -> None:
-    refill(state.kept_labels, number, min(len(lessons), MOST_LABELS))
+def write_labels(state: HybridState, number: int, corrections: Array, weight: Any) -> None:
+    refill(state.kept_labels, number, min(len(corrections), MOST_LABELS))
     cells, count = row(state.kept_labels, number), 0
-    for lesson in lessons[:MOST_LABELS]:
-        cell, true = cells[count], lesson["target"] > 0
-        cell["key"], cell["error"] = lesson["label"], lesson["error"]
+    for correction in corrections[:MOST_LABELS]:
+        cell, true = cells[count], correction["target"] > 0
+        cell["key"], cell["error"] = correction["label"], correction["error"]
         cell["weight"] = weight if true else -weight
-        count += true | (lesson["error"] >= LEAST_KEPT_ERROR * weight)
+        count += true | (correction["error"] >= LEAST_KEPT_ERROR * weight)
     truncate(state.kept_labels, number, count)
-    while _bytes(state) > state.tuning.kept_bytes:
+    while _bytes(state) > state.options.kept_bytes:
         state.stream[0]["kept"] -= 1
         drop(state, state.stream[0]["kept"])
 

@@ -15,11 +15,11 @@ import numpy as np
 from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.maths import f32, log
 from stream_learner.kernels.rows import Rows, row, truncate
-from stream_learner.learners.hybrid.bursts import forget_rates, since
-from stream_learner.learners.hybrid.index import FIRST_SQUARES
-from stream_learner.learners.hybrid.lessons import resize
-from stream_learner.learners.hybrid.retrieval import prefetch_row
+from stream_learner.learners.hybrid.adagrad import LEAST_SQUARES
+from stream_learner.learners.hybrid.index.norms import resize
+from stream_learner.learners.hybrid.index.retrieval import prefetch_ahead
 from stream_learner.learners.hybrid.state import HybridState
+from stream_learner.learners.hybrid.stream.bursts import forget_rates, since
 
 #: A label counts once in this many documents, so that a run of one label is not many witnesses.
 PAUSE = 50
@@ -45,14 +45,13 @@ DISCOUNT = f32(1 / 32)
 NEGLIGIBLE = f32(1e-3)
 
 NOTHING, DOUBT, FORGET = range(3)
-_ROWS_AHEAD = 16
 
 
 @step
 def watch_labels(
     watch: Any, clock: int, labels: Array, true: Array, known: Any, chance: float
 ) -> int:
-    """Weigh a complete example by the lessons of its `true` labels; gives what to do.
+    """Weigh a complete example by the corrections of its `true` labels; gives what to do.
 
     `chance` is the share of all labels that were candidates.
     """
@@ -60,12 +59,12 @@ def watch_labels(
     # In a check, only a label's first return tells of the old edges.
     pause = clock - watch["check"] if watch["check"] else PAUSE
     returning = retrieved = old = 0
-    for lesson in true:
-        label = labels[lesson["label"]]
+    for correction in true:
+        label = labels[correction["label"]]
         old += since(clock, label["born"]) >= pause
         if label["usual"] > 0 and since(clock, label["seen"]) > pause:
             returning += 1
-            retrieved += lesson["pull"] != 0
+            retrieved += correction["pull"] != 0
     if returning and known > LEAST_KNOWN:
         _weigh(watch, retrieved / returning, chance)
 
@@ -109,7 +108,7 @@ def _weigh(watch: Any, retrieved: float, chance: float) -> None:
 @step
 def doubt_all(index: Rows, features: int) -> None:
     for feature in range(features):
-        prefetch_row(index, min(feature + _ROWS_AHEAD, features - 1))
+        prefetch_ahead(index, feature, features)
         for edge in row(index, feature):
             edge["squares"] = -abs(edge["squares"])
 
@@ -119,7 +118,7 @@ def forget(state: HybridState, features: int, labels: int, sums: Array) -> None:
     """Discount the edges in doubt, and masses and counts to match. `sums` is zero, and stays so."""
     before, after, squares = 0, 1, 2
     for feature in range(features):
-        prefetch_row(state.index, min(feature + _ROWS_AHEAD, features - 1))
+        prefetch_ahead(state.index, feature, features)
         edges, kept = row(state.index, feature), 0
         old = new = largest = f32(0)
         for i, edge in enumerate(edges):
@@ -128,7 +127,7 @@ def forget(state: HybridState, features: int, labels: int, sums: Array) -> None:
             if edge["squares"] < 0:
                 edge["tally"] *= DISCOUNT
                 edge["weight"] *= DISCOUNT
-                edge["squares"] = max(-edge["squares"] * DISCOUNT, FIRST_SQUARES)
+                edge["squares"] = LEAST_SQUARES - edge["squares"] * DISCOUNT
                 if edge["tally"] < NEGLIGIBLE:
                     continue
             new, largest = new + edge["tally"], max(largest, edge["tally"])
@@ -141,7 +140,7 @@ def forget(state: HybridState, features: int, labels: int, sums: Array) -> None:
         record["mass"] = max(record["mass"] * _share(new, old), largest)
     for label in range(labels):
         count = state.labels[label]["count"] * _share(sums[label, after], sums[label, before])
-        resize(state.labels, state.inverse_norms, label, count, np.float64(sums[label, squares]))
+        resize(state, label, count, np.float64(sums[label, squares]))
         sums[label, before] = sums[label, after] = sums[label, squares] = 0
         for cell in row(state.metadata, label):
             cell["count"] *= DISCOUNT

@@ -7,16 +7,20 @@ import numpy as np
 from stream_learner.kernels.arena import cell_bytes
 from stream_learner.kernels.compile import Array
 from stream_learner.kernels.rows import HEAD
-from stream_learner.learners.hybrid.bursts import USUAL
-from stream_learner.learners.hybrid.sample import FEATURE_BYTES, LABEL_BYTES
 from stream_learner.learners.hybrid.state import FINGERPRINT
+from stream_learner.learners.hybrid.stream.sample import FEATURE_BYTES, LABEL_BYTES
 
 #: Each of the two may take this share of the model's budget, up to these.
 SHARE = 1 / 16
 MOST_FINGERPRINTS, MOST_KEPT_BYTES = 1_000_000, 32 * 2**20
+#: A fingerprint has 16 bits for the number of its kept example.
+MOST_KEPT = 2**15
 _FINGERPRINTS_A_ROW = 64
 #: About what the example of a short text takes.
 _SMALL_EXAMPLE = 300
+#: From this many bytes on a store has all its rows, so a ceiling that is never reached is in no
+#: digest.
+_PLENTY = 2 * 2**20
 
 
 class Capacity(NamedTuple):
@@ -28,11 +32,12 @@ class Capacity(NamedTuple):
     @classmethod
     def within(cls, budget: float) -> "Capacity":
         share = int(min(SHARE * budget, MOST_KEPT_BYTES))
-        prints = min(share // (cell_bytes(FINGERPRINT) + 1), MOST_FINGERPRINTS)
-        rows = min(share // _SMALL_EXAMPLE, USUAL)
-        return cls(
-            prints, prints // _FINGERPRINTS_A_ROW + 1, share - 2 * rows * HEAD.itemsize, rows
-        )
+        planned = MOST_KEPT_BYTES if share >= _PLENTY else share
+        each_print = cell_bytes(FINGERPRINT) + 1
+        print_rows = min(planned // each_print, MOST_FINGERPRINTS) // _FINGERPRINTS_A_ROW + 1
+        kept_rows = min(planned // _SMALL_EXAMPLE, MOST_KEPT)
+        prints = min((share - print_rows * HEAD.itemsize) // each_print, MOST_FINGERPRINTS)
+        return cls(prints, print_rows, share - 2 * kept_rows * HEAD.itemsize, kept_rows)
 
 
 def refit(arrays: dict[str, Array], capacity: Capacity) -> dict[str, Array]:
@@ -45,8 +50,9 @@ def _fingerprints(arrays: dict[str, Array], capacity: Capacity) -> dict[str, Arr
     age = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(cells))
     cells = cells[np.argsort(age, kind="stable")[: capacity.fingerprints][::-1]]
     owners = cells["key"].astype(np.int64) * capacity.fingerprint_rows >> 32
+    lengths = np.bincount(owners, minlength=capacity.fingerprint_rows).astype(np.int32)
     return {
-        "fingerprints.lengths": np.bincount(owners, minlength=capacity.fingerprint_rows),
+        "fingerprints.lengths": lengths,
         "fingerprints.cells": cells[np.argsort(owners, kind="stable")],
     }
 

@@ -1,0 +1,127 @@
+"""Gives a label's score to the one that has taken its place.
+
+When a tag is renamed at its source, the old label keeps all its evidence, and the new one would
+need hundreds of examples to match it. Two sequential tests see it after a few. One finds that the
+old label is *absent*: its score foretells it worse than its bare rate does. The other finds its
+*successor*: the label that applies where the old one is expected, and not just everywhere.
+
+Only answers change. The edges learn as ever, so nothing is lost if the old label comes back.
+"""
+
+from typing import Any
+
+from stream_learner.kernels.compile import Array, inline, step
+from stream_learner.kernels.maths import f32, log
+from stream_learner.kernels.names import find
+from stream_learner.learners.cycle import allows
+from stream_learner.learners.example import is_true
+from stream_learner.learners.frame import Example, Frame
+from stream_learner.learners.hybrid.network import MOST_LOGIT, probability
+from stream_learner.learners.hybrid.state import Answer, HybridState
+from stream_learner.learners.hybrid.stream.bursts import in_flood, recent_share, since
+
+#: A label that scored less was not expected, so its document is no evidence.
+EXPECTED = f32(0.1)
+#: An absence of fewer nats is too common to be worth a search for a successor.
+ORDINARY = f32(1.5)
+#: No chance is taken to lie beyond these, so that no single document decides.
+RARE, SURE = f32(0.02), f32(0.9)
+
+
+@step
+def hand_over(
+    state: HybridState, frame: Frame, number: int, labels: Array, scores: Array, answer: Answer
+) -> int:
+    """Copy the scored labels to `answer`, with successors' scores added; gives their number."""
+    size, any_replaced = len(labels), False
+    for i, label in enumerate(labels):
+        replaced = _successor(state, frame, number, label) >= 0
+        answer.labels[i] = label
+        answer.scores[i] = probability(-MOST_LOGIT) if replaced else scores[i]
+        any_replaced |= replaced
+    for i, label in enumerate(labels[: size * any_replaced]):
+        successor = _successor(state, frame, number, label)
+        if successor >= 0:
+            place = _place(answer.labels[:size], successor)
+            if place == size:
+                answer.labels[place], answer.scores[place], size = successor, 0, size + 1
+            answer.scores[place] = min(answer.scores[place] + scores[i], probability(MOST_LOGIT))
+    return size
+
+
+@step
+def watch_successors(
+    state: HybridState, frame: Frame, example: Example, labels: Array, scores: Array
+) -> None:
+    """Weigh a complete example against the scores that it got, before any were handed over."""
+    tuning, stream, names = state.tuning, state.stream[0], frame.common.labels
+    for i, label in enumerate(labels):
+        record, score = state.labels[label], _chance(scores[i])
+        if score < EXPECTED:
+            continue
+        rate = _chance(recent_share(record, stream["clock"]))
+        absence = record["absence"] + _log_ratio(is_true(example, label), rate, score)
+        record["absence"] = _bounded(absence * f32(not in_flood(stream)), tuning.absence)
+        if record["absence"] < ORDINARY:
+            record["succession"] = 0
+            continue
+        successor, lead = find(names, record["successor"]), f32(0)
+        if successor >= 0 and record["succession"]:
+            evidence = _evidence(state, example, labels, scores, successor, score)
+            lead = record["succession"] + evidence
+        for other in example.labels:
+            if other >= 0:
+                evidence = _evidence(state, example, labels, scores, other, score)
+                if evidence > lead:
+                    record["successor"], lead = names.entries[other]["hash"], evidence
+        record["succession"] = _bounded(lead, tuning.succession)
+
+
+@inline
+def _evidence(
+    state: HybridState, example: Example, labels: Array, scores: Array, other: Any, score: Any
+) -> Any:
+    """How much better the other label's verdict is foretold with the score added to its own."""
+    clock, record, place = state.stream[0]["clock"], state.labels[other], _place(labels, other)
+    own = scores[place] if place < len(labels) else f32(0)
+    alone, true = _chance(max(own, recent_share(record, clock))), is_true(example, other)
+    if true and not since(clock, record["seen"]):  # a run, as in a bulk edit, is one witness
+        return f32(0)
+    return _log_ratio(true, max(_chance(own + score), alone), alone)
+
+
+@inline
+def _log_ratio(true: bool, chance: Any, other_chance: Any) -> Any:
+    """How much better the first chance foretold a verdict."""
+    return log(chance / other_chance if true else (f32(1) - chance) / (f32(1) - other_chance))
+
+
+@inline
+def _chance(score: Any) -> Any:
+    return min(max(score, RARE), SURE)
+
+
+@inline
+def _bounded(evidence: Any, needed: Any) -> Any:
+    """With little to spare, so that a few documents can overturn it."""
+    return min(max(evidence, f32(0)), f32(2) * needed)
+
+
+@inline
+def _successor(state: HybridState, frame: Frame, number: int, label: Any) -> int:
+    """Its id, or -1."""
+    record, tuning = state.labels[label], state.tuning
+    if record["absence"] < tuning.absence or record["succession"] < tuning.succession:
+        return -1
+    successor = find(frame.common.labels, record["successor"])
+    usable = successor >= 0 and not in_flood(state.stream[0]) and allows(frame, number, successor)
+    return successor if usable else -1
+
+
+@inline
+def _place(labels: Array, label: Any) -> int:
+    """Or their number, if it is not among them."""
+    place = 0
+    while place < len(labels) and labels[place] != label:
+        place += 1
+    return place
