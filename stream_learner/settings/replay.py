@@ -17,8 +17,12 @@ class PredictSettings(ThreadSettings):
     top_k: int | None = Field(
         None, title="Options", description="Labels in each ranking. By default the model's."
     )
-    threshold: float | None = Field(
-        None, description="(hybrid) Least score of a predicted label. By default the model's."
+    threshold: float | Literal["auto"] | None = Field(
+        None,
+        description="(hybrid) Least score of a predicted label, or auto. By default the model's.",
+    )
+    single_label: bool | None = Field(
+        None, description="(hybrid) Predict only the top label. By default as the model does."
     )
     target_precision: float | None = Field(
         None, description="(hybrid) Precision to set the threshold for. By default the model's."

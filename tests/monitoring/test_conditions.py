@@ -86,7 +86,7 @@ def trends(labels, wrong_shares):
     return found
 
 
-@pytest.mark.parametrize("labels", [200])
+@pytest.mark.parametrize("labels", [4, 200])
 def test_a_slow_slide_is_not_called_converged_and_a_level_stream_is(labels):
     found = trends(labels, [0.2] * 16 + [*np.linspace(0.2, 0.6, 24), *[0.6] * 4])
     assert set(found[:16]) <= {"converging", "converged"} and found[15] == "converged"

@@ -197,3 +197,17 @@ def test_the_summary_tells_of_input_that_was_mostly_rejected_or_passed_over(tmp_
     assert replay(source)["state"] == "rejecting"
     summary = replay(source, "--where", "text == 'green'")
     assert (summary["state"], summary["passed_over"]) == ("warming_up", 2)
+
+
+def test_a_fixed_threshold_is_advised_only_where_it_beats_what_was_predicted(train, test_file):
+    words = ["replay", train, "--test", test_file, "--all-figures"]
+    assert "Try --threshold" in run(*words, "--threshold", 0.95).out
+    assert "Try --threshold" not in run(*words).out
+    grid = run(*words, "--grid", "threshold=0.95,0.02", "--jobs", 1).out
+    assert "Keep the present settings, threshold=auto" in grid
+
+
+def test_predict_can_let_a_model_with_a_threshold_choose(train, test_file, tmp_path):
+    replay(train, "--threshold", 1, "--save", model := tmp_path / "model")
+    answers = run("predict", model, test_file, "--threshold", "auto", "--single-label").lines()
+    assert {len(each["predicted"]) for each in answers if each["ranking"]} == {1}
