@@ -80,6 +80,12 @@ def fully_labelled(documents: Sequence[Document]) -> Array:
     return np.array([each.labels is not None and each.complete for each in documents], np.bool_)
 
 
+def of_full_weight(documents: Sequence[Document]) -> Array:
+    if isinstance(documents, Columns):
+        return np.ones(len(documents), np.bool_)
+    return np.array([each.weight >= 1 for each in documents], np.bool_)
+
+
 def labelled_count(documents: Sequence[Document]) -> int:
     """Those with partial feedback count too."""
     if isinstance(documents, Columns):

@@ -15,7 +15,7 @@ from itertools import compress
 from typing import BinaryIO
 
 from stream_learner.amounts import counted
-from stream_learner.documents.columns import fully_labelled, ids_of, names_a_label
+from stream_learner.documents.columns import fully_labelled, ids_of, names_a_label, of_full_weight
 from stream_learner.documents.predictions import Predictions
 from stream_learner.errors import naming
 from stream_learner.formats import encoder
@@ -71,11 +71,13 @@ class Receiver:
         if not self.scores_repeats:
             self.repeats += int((scored & predictions.repeats).sum())
             scored &= ~predictions.repeats
+        trusted = of_full_weight(documents)[scored]
         if not scored.all():
             # Only these need the documents, and making objects of them is slow.
             needed = scored.any() and (self.scorer.full or turn.step.links)
             documents = list(compress(documents, scored.tolist())) if needed else []
         outcomes = Outcomes(engine.with_current_names(documents), predictions.only(scored))
+        outcomes.trusted = trusted
         if turn.step.links:
             outcomes.use_served()
         self.scorer.add(outcomes, probabilities=engine.probabilities)

@@ -60,3 +60,17 @@ def test_automation_has_its_figures_and_its_chart(tmp_path, train, test_file):
     for row in summary["thresholds"]:
         assert row["automated"] == sum(score >= row["threshold"] for score in best) / 600
     assert "Precision against share automated" in report.read_text()
+
+
+def test_labels_of_less_weight_stay_out_of_the_precision_that_is_reported(tmp_path, train):
+    sure = corpus(600)
+    weak = [{"text": f"{each['text']} so", "labels": ["wrong"], "w": 0.2} for each in sure]
+
+    def figures(documents):
+        file = write(tmp_path / "weighed.jsonl", documents)
+        words = ["--target-precision", 0.9, "--weight-field", "w", "--as-is", "fields"]
+        report = ["--report", tmp_path / "report.html"]
+        return replay(train, "--test", file, *words, *report)["test"]
+
+    assert figures(sure + weak)["auto_precision"] == figures(sure)["auto_precision"] > 0.8
+    assert figures(weak)["automated"] and "auto_precision" not in figures(weak)

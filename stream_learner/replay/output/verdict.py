@@ -88,14 +88,20 @@ def _automation(result: Result) -> Iterator[Finding]:
     if not (result.threshold and "automated" in result.figures):
         return
     target, threshold, _ = result.threshold
-    automated, precision = result.figures["automated"], result.figures["auto_precision"]
-    text = f"Their precision is {precision:.3f}, for a target of {target:g}. " if automated else ""
+    automated, precision = result.figures["automated"], result.figures.get("auto_precision")
+    text = "Their precision is not known, as none has labels of weight 1. "
+    if precision is not None:
+        text = f"Their precision is {precision:.3f}, for a target of {target:g}. "
+    text = text if automated else ""
     if threshold is None:
-        text += "No score is precise enough now: lower the target, or give more examples."
+        text += (
+            "No score is precise enough now: lower the target, or give more examples. "
+            "Only those of weight 1 count."
+        )
     else:
         text += f"The threshold is now {threshold:.2f}."
-    short = threshold is None or precision < target - _SHORT_OF_TARGET
-    if short and threshold is not None:
+    short = threshold is None or precision is None or precision < target - _SHORT_OF_TARGET
+    if short and threshold is not None and precision is not None:
         text += " A young model can fall short: check on more documents before you rely on it."
     yield Finding(f"{automated:.0%} of the answers are automated", text, warning=short)
 

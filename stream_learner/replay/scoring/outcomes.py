@@ -25,6 +25,7 @@ class Outcomes:
         self.true, self.work = predictions.true, predictions.work
         self.fp, self.fn = predictions.fp, predictions.fn
         self.decided, self.audited = predictions.decided, predictions.audited
+        self.trusted = np.ones(len(self), np.bool_)  # labels of less weight may be wrong
         # One value an entry. A score that was not kept is NaN.
         self.hits, self.scores = predictions.hits, predictions.scores.astype(np.float64)
 

@@ -61,8 +61,9 @@ class RankingTally:
             auto = (outcomes.accepted > 0) & ~outcomes.audited
             self._decided += len(outcomes)
             self._auto += int(auto.sum())
-            self._auto_accepted += int(outcomes.accepted[auto].sum())
-            self._auto_true += int(auto[right_rows].sum())
+            checked = auto & outcomes.trusted
+            self._auto_accepted += int(outcomes.accepted[checked].sum())
+            self._auto_true += int(checked[right_rows].sum())
 
     def parts(self) -> Parts:
         sums = dict(self._sums)
@@ -79,8 +80,7 @@ class RankingTally:
 
     def figures(self) -> Figures:
         ratios = {name: share(a.sum(), b.sum()) for name, (a, b) in self.parts().items()}
-        automation = {
-            "automated": share(self._auto, self._decided),
-            "auto_precision": share(self._auto_true, self._auto_accepted),
-        }
+        automation = {"automated": share(self._auto, self._decided)}
+        if self._auto_accepted or not self._auto:
+            automation["auto_precision"] = share(self._auto_true, self._auto_accepted)
         return {"documents": self.documents, **ratios, **(automation if self._decided else {})}

@@ -228,7 +228,7 @@ def _automation(result: Result) -> Chart | None:
     axes.plot(shares, precisions, "o-", label="a fixed threshold", clip_on=False)
     if result.threshold:
         axes.axhline(result.threshold.target, color=_GREY, ls="--", linewidth=1, label="target")
-    if result.figures.get("automated"):
+    if result.figures.get("automated") and "auto_precision" in result.figures:
         reached = result.figures["automated"], result.figures["auto_precision"]
         axes.plot(*reached, "D", markersize=7, label="this run", clip_on=False)
     axes.set_xlim(0, 1)
