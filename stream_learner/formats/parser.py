@@ -39,7 +39,12 @@ _UNACCEPTED = ("reject", "ignore")
 _BOM = b"\xef\xbb\xbf"
 _NOT_A_NUMBER = re.compile(r"NaN|nan|Infinity")
 #: The start of HTTP's header Accept.
-_MEDIA_TYPE = re.compile(r"(?:application/|\*/\*|\w+/\*|text/(?:html|plain|csv|xml|event-stream))")
+_MEDIA_TYPE = re.compile(
+    r"\s*(?:application/|multipart/|\*/\*|\w+/\*|audio/(?:mpeg|ogg|wav)|video/(?:mp4|webm)"
+    r"|text/(?:html|plain|csv|xml|event-stream|css|javascript|markdown)"
+    r"|image/(?:png|jpeg|gif|webp|avif|svg))",
+    re.IGNORECASE,
+)
 
 
 class PassedOver(Exception):

@@ -65,6 +65,10 @@ DOUBTS = {
     "an accept of one word": (
         *(jsonl({"accept": "gzip"}), {}, "keys", {"accept_field": "none"}, [None], [["gzip"]]),
     ),
+    "a list of media types": (
+        *(jsonl({"accept": ["image/png"]}), {}, "keys", {"accept_field": "none"}),
+        *([None], [["image/png"]]),
+    ),
     "an accept beside other labels": (
         *(jsonl({"labels": ["a"], "accept": ["en"]}), {}, "keys", {"accept_field": "none"}),
         *([["a"]], [["a", "en"]]),
@@ -128,6 +132,7 @@ def test_model_has_the_same_doubts_and_learns_nothing_of_the_call(case):
         (cells("red tea", "hot tea", "tea"), {}, [["red tea"], ["hot tea"], ["tea"]]),
         (jsonl({"tags": ["tea"], "accept": "application/json"}), TAGS, [["tea"]]),
         (jsonl({"accept": "*/*"}, {"accept": ["tea"], "by": "ana"}), {}, [None, ["tea"]]),
+        (jsonl({"accept": "image/avif,*/*"}, {"accept": "Application/JSON"}), {}, [None, None]),
         (jsonl({"tenant": "acme", "to": ["ana"]}), TAGS, [None]),
         (jsonl({"tags": None, "category": "books"}), TAGS, [None]),
         (jsonl({"labels": ["a"], "answer": "see above"}), {}, [["a"]]),
