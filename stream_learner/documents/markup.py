@@ -23,6 +23,7 @@ _NAMES = (
 )
 _NAME = f"(?:{_NAMES}|{_NAMES.upper()}|Br|Div|Html|Body)"
 _ATTRIBUTES = r"(?:\s(?=[^<>=]*+=)[^<>]*+|\s*+/?)"
+_LINK_OR_STYLE = r"""(?:href=["']https?:|style=["'][\w-]++:)"""
 _OPENING, _CLOSING, _BREAK = rf"{_NAME}{_ATTRIBUTES}>", rf"/{_NAME}\s*+>", r"(?i:br)\s*+/?>"
 _SPACED = r"[^\W\u0e00-\u0eff\u2e80-\ud7af]"  # a letter of a script that puts spaces around a tag
 _LINE_START, _LINE_END, _NO_PLURAL = r"(?<!.<)", r"[ \t\r]*+\n", r"(?!s\b)"
@@ -32,6 +33,8 @@ _USES = {
     "my <b>card": rf"(?<!\w<){_OPENING}{_NO_PLURAL}(?:{_SPACED}|&#?\w)",
     "<p>(one)": rf"{_LINE_START}{_OPENING}(?:<{_OPENING}){{0,20}}+{_NO_PLURAL}(?:[^\s<,.?:/-]|<!)",
     "<p><font size=2>": rf"{_LINE_START}{_OPENING}<{_NAME}\s[^<>=]*+=",
+    "<div dir=ltr> one </div>": rf"{_LINE_START}{_NAME}\s[^<>=]*+=[^<>]*+>[^<]*+<{_CLOSING}",
+    "<b style='a:b'> one </b>": rf"{_NAME}\s(?=[^<>]*?{_LINK_OR_STYLE})[^<>]*+>[^<]*+<{_CLOSING}",
     "one.</p>": rf"""(?:(?<=\w<)|(?<=[\w ][^\s<>"'(/]<)|(?<=\w[^\s<>]{{2}}<)){_CLOSING}""",
     "</p> </div>": rf"{_CLOSING}\s*+<{_CLOSING}",
     "one,<br>": rf"""(?<=[^\s"'(]<)(?:/?{_BREAK}|[pP]>{_SPACED})""",

@@ -33,6 +33,9 @@ SEEN = {
     "<!--StartFragment-->my card<!--EndFragment-->": "my card",
     '<p>cut short <a href="https://exa': "cut short",
     "<p>卡片<b>丢了</b></p>": "卡片丢了",
+    '<div dir="ltr"> my card </div>\nsent from a phone': "my card\nsent from a phone",
+    'see <a href="https://example.com/a"> this </a> page': "see this page",
+    'my <span style="color: red"> card </span> is lost': "my card is lost",
     # Where words part
     "<p>un<b>believ</b><span>able</span> a<wbr>b</p>": "unbelievable ab",
     "<ul><li>one<li>two</ul>three": "one\ntwo\nthree",
