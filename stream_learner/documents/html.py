@@ -32,7 +32,7 @@ _OFTEN_UNCLOSED = _BLOCKS | {"a", "b", "em", "font", "i", "span", "strong", "u",
 _CLOSED = re.compile(r"</([^\s<>]++)")
 
 _DECLARATION = re.compile(
-    r";\s*+(display|visibility|opacity|overflow|(?:max-)?height|font-size)\s*+:\s*+([^;!\s]*)"
+    r";\s*+(display|visibility|opacity|overflow|(?:max-)?height|font(?:-size)?)\s*+:\s*+([^;!\s]*)"
 )
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _SIMPLE_SELECTOR = re.compile(r"\w*+[.#][\w-]++")
@@ -109,6 +109,8 @@ class Reader:
 
     def _style(self, tag: str, attributes: Mapping[str, str]) -> dict[str, str]:
         style = {"display": "none"} if "hidden" in attributes else {}
+        if tag == "font" and "size" in attributes:  # a step from 1 to 7, and all are legible
+            style["font-size"] = "medium"
         if self._rules:
             names = [f".{each}" for each in attributes.get("class", "")[:500].lower().split()]
             for name in (*names, f"#{attributes.get('id', '').lower()}"):
@@ -133,12 +135,13 @@ class Reader:
 
 def _styled(parent: _Look, style: dict[str, str]) -> _Look:
     flat = any(_ZERO.fullmatch(style.get(name, "")) for name in ("height", "max-height"))
+    size = style.get("font-size", style.get("font"))
     return _Look(
         removed=style.get("display") == "none"
         or bool(_ZERO.fullmatch(style.get("opacity", "")))
         or (flat and style.get("overflow") == "hidden"),
         invisible=style["visibility"] == "hidden" if "visibility" in style else parent.invisible,
-        tiny=bool(_TINY.fullmatch(style["font-size"])) if "font-size" in style else parent.tiny,
+        tiny=parent.tiny if size is None else bool(_TINY.fullmatch(size.partition("/")[0])),
     )
 
 

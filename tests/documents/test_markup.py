@@ -56,6 +56,8 @@ SEEN = {
     '<div style="max-height:0px;overflow:hidden">no</div><p style="opacity:0">no</p>yes': "yes",
     '<p style="opacity:0.9;line-height:0;overflow:hidden">yes</p>': "yes",
     '<div style="font-size:0">no<p style="font-size:14px">yes</p></div>': "yes",
+    '<td style="font-size:0">no<p style="font: 14px/20px Arial">yes</p></td>': "yes",
+    '<div style="font:0/0 a">no<font size="2">yes</font></div>': "yes",
     '<div style="visibility:hidden">no<p style="visibility:visible">yes</p></div>': "yes",
     "<style>@media (max-width:9px){.a{top:0} .wide{display:none}} /* } */ p.x,.pre{display:none}"
     '</style><p class="a pre">no</p><p class="wide">yes</p><p class=x>no</p>': "yes",
