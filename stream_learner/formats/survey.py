@@ -34,7 +34,7 @@ _MARKS = re.compile(r"(?:(?:[01](?:\.0?)?|true|false)(?: +|$))++", re.IGNORECASE
 _LABEL_KEYS = ("labels", "label", "tags", "tag", "cats", "categories", "category", "topics")
 _TEACHING = ("labels_field", "accept_field", "reject_field", "weight_field")
 #: A stream may well go without these for long, and nothing wrong is learned or given if it does.
-_OPTIONAL = ("labels_field", "accept_field", "reject_field", "explain_field", "allow_field")
+_OPTIONAL = ("labels_field", "accept_field", "reject_field", "explain_field")
 
 Outcome = Document | Rejected | PassedOver
 
@@ -197,6 +197,8 @@ class Survey:
                 similar = similar or next(named, None)
             has_other_id = name == "id_field" and misses[name] < len(self._settings.id_field)
             lacked = enough and name not in _OPTIONAL and not has_other_id
+            if name == "allow_field":  # a question without it gets no label, which is safe
+                lacked = lacked and self._learning and self.labelled >= ENOUGH_DOCUMENTS
             if similar or (lacked and (self.labelled or name not in _TEACHING)):
                 doubt(
                     self._settings,

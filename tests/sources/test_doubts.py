@@ -219,3 +219,9 @@ def test_a_misspelt_table_of_a_topic_is_refused():
 def test_a_file_that_cannot_be_written_is_named(tmp_path, output):
     said = run("replay", write(tmp_path / "a.jsonl", corpus(50)), output, "/dev/full", status=1).err
     assert "cannot write '/dev/full': No space left" in said
+
+
+def test_examples_that_all_lack_the_allow_field_are_not_learned():
+    with pytest.raises(Rejected, match="--allow-field 'org' matches none"):
+        Model(allow_field="org").learn_many(corpus(150))
+    assert not Model(allow_field="org").predict_many(corpus(150))[0]["predicted"]
