@@ -2,7 +2,8 @@
 
 Each input topic has a stage, which the journal keeps:
 
-- New: nothing of it was ever used. Any doubt about its first records stops the learner.
+- New: nothing of it was ever used. Any doubt about its first records stops the learner. One that
+  is empty when the others begin to flow goes on trial.
 - On trial: it has not yet shown a label under these settings. Only what several records show stops
   the learner, such as a misspelt field. A doubtful record is dead-lettered.
 - Proven under these settings: nothing stops the learner, however often it restarts.
@@ -71,7 +72,7 @@ class FirstRecords:
                 survey = Survey(topic.parser, learning=learning, joining=self._joining)
                 self._trials[name] = _Trial(survey, new=stages.get(name) == NEW)
         self._has_documents = has_documents
-        self._looked_ahead = False
+        self._looked_ahead = self._flowing = False
 
     @property
     def waiting_labels(self) -> int:
@@ -109,7 +110,23 @@ class FirstRecords:
             else:
                 trial.held += own
                 records = [record for record in records if record.topic() != name]
-        return released + records
+        admitted, control = released + records, self._runtime.settings.control_topic
+        if not self._flowing and any(record.topic() != control for record in admitted):
+            self._flowing = True
+            self._put_empty_topics_on_trial()
+        return admitted
+
+    def _put_empty_topics_on_trial(self) -> None:
+        """A first correction may come after weeks, and must not stop what has run since."""
+        clients = self._runtime.clients
+        if not (empty := {name for name, trial in self._trials.items() if trial.new}):
+            return
+        with closing(clients.consumer(self._runtime.settings.learner_group)) as consumer:
+            for key, offset in self._reading.items():
+                if key[0] in empty and bounds(clients, consumer, key)[1] > offset:
+                    empty.remove(key[0])
+        for name in empty:
+            self._trials[name].new, self.stages[name] = False, ON_TRIAL
 
     def _goes_on(self, name: str, trial: _Trial, has_more: bool, backlog: bool) -> bool:
         survey, settings = trial.survey, self._decoder.topic(name).settings

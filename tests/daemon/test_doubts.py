@@ -47,6 +47,17 @@ def test_a_running_stream_sets_one_aside_whatever_restarts_and_it_can_be_retried
         daemon.wait_learned(3)
 
 
+def test_the_first_record_of_a_quiet_topic_does_not_stop_a_running_stream(rig):
+    fixes = rig.kafka.topic()
+    settings = {"input": [rig.input, fixes], "join_window": 10}
+    rig.send(documents(3))
+    with rig.run(**settings) as daemon:
+        daemon.wait_learned(3)
+    rig.kafka.produce(fixes, [{"id": "d0", "labels": ["None"]}])
+    with rig.run(**settings):
+        assert rig.dead_letters(1)[0]["reason"] == "doubtful"
+
+
 @pytest.mark.parametrize("trained", [False, True])
 @pytest.mark.parametrize(
     ("wrong", "refusal"),
