@@ -15,5 +15,5 @@ def test_tickets_are_enriched_with_what_their_corrections_taught(follow, kafka):
     assert [json.loads(line) for line in printed.splitlines() if line.startswith("{")] == events
     prediction = events[1].pop("prediction")
     assert events[1] == json.loads((guide.folder / "later.jsonl").read_text())
-    assert (prediction["id"], prediction["predicted"]) == (2, [])
+    assert (prediction["id"], prediction["predicted"]) == (2, ["billing"])
     assert [each["label"] for each in prediction["ranking"]] == ["billing"]
