@@ -40,10 +40,10 @@ from stream_learner.learners.precision import audit_weight, note_answer, note_ca
 
 
 class Cut(NamedTuple):
-    """`predicted` is the labels that reach the threshold, from `least` to `most` of them."""
+    """`predicted` is the labels that reach the threshold, and at most `most` of them."""
 
     threshold: np.float32
-    least: int
+    top: np.float32  # the top label needs only this
     most: int
 
 
@@ -91,7 +91,7 @@ def given_cut(frame: Frame) -> Cut:
     threshold = options["accept_from"]
     if options["target_precision"]:
         threshold = np.float32(frame.common.precision[0]["threshold"])
-    return Cut(threshold, 0, options["most_accepted"])
+    return Cut(threshold, threshold, options["most_accepted"])
 
 
 @step
@@ -108,11 +108,11 @@ def answer(
             keys[shown] = frame.work.judged[shown] = pack(scores[i], label)
             shown += 1
             accepted += scores[i] >= cut.threshold
-    accepted = min(max(accepted, cut.least), cut.most, shown)
+    accepted = min(accepted, cut.most)
     size = select_top(keys, shown, max(options["depth"], accepted))
+    if shown and packed_score(keys[0]) >= cut.top:
+        accepted = max(accepted, 1)
     frame.work.sizes[2] = shown
-    if options["most_accepted"] == 1 and shown:
-        frame.work.judged[0], frame.work.sizes[2] = keys[0], 1
 
     start = _first_entry(frame, example)
     result = frame.answers.documents[example.number]

@@ -22,9 +22,9 @@ class Edge:
     weight: float = 0
     squares: float = 0
 
-    def descend(self, gradient, pace):
+    def descend(self, gradient):
         self.weight, self.squares = descended(
-            self.weight, self.squares, gradient, rate=1.4 * pace, prior=0.05, limit=32
+            self.weight, self.squares, gradient, rate=1.4, prior=0.05, limit=32
         )
 
 
@@ -51,10 +51,10 @@ class Kept:
             if label in self.labels or correction.error >= 0.005 * self.weight
         }
 
-    def without(self, edge, label, value, pace):
+    def without(self, edge, label, value):
         """The edge's tally and weight, had this example not been learned."""
         tally = edge.tally - value * self.weight * (label in self.labels)
-        step = 0.7 * 1.4 * pace * self.errors.get(label, 0) * value / (edge.squares + 0.05) ** 0.5
+        step = 0.7 * 1.4 * self.errors.get(label, 0) * value / (edge.squares + 0.05) ** 0.5
         return tally * (tally >= 1e-4), edge.weight + step
 
 
@@ -130,7 +130,7 @@ class SlowHybrid:
             emphasis += self.emphasis[term].value + self.emphasis[term[0], zone].value
             x[term] = (1 + math.log(tf)) * idf * math.exp(emphasis)
         x = {term: x[term] for term in largest(x, min(self.max_words, len(x)))}
-        faint = 0.45 * math.hypot(*x.values()) / max(len(x), 1) ** 0.5
+        faint = 0.5 * math.hypot(*x.values()) / max(len(x), 1) ** 0.5
         faint = min(faint, max((x[term] for term in x if self.df[term]), default=faint))
         x = {term: value for term, value in x.items() if value >= faint}
         x = {term: value / math.hypot(*x.values()) for term, value in x.items()}
@@ -147,7 +147,7 @@ class SlowHybrid:
             for label, edge in self.rows[term].items():
                 tally, weight, counts = edge.tally, edge.weight, True
                 if label in own.errors:
-                    tally, weight = own.without(edge, label, value, self.rates.pace)
+                    tally, weight = own.without(edge, label, value)
                     squares[label] += (tally**2 - edge.tally**2) * (label in own.labels)
                     counts = tally > 0
                 if shared:
@@ -216,7 +216,7 @@ class SlowHybrid:
         self.verdicts[content], self.times[content] = verdicts, (self.times[content] + 1) * repeat
         if document.complete and not repeat:
             known = [label for label in document.labels if label in self.count]
-            self.successors.watch(scores, known, self.rates)
+            self.successors.watch(scores, known, document.weight, self.rates)
         if repeat and not self.keeps_coming(content, document, logits):
             return served
         corrections = self.learn(document, (terms, fields, x), (sums, inputs, logits), new, repeat)
@@ -295,7 +295,7 @@ class SlowHybrid:
 
         def move(label):
             edge, correction = row[label], corrections[label]
-            edge.descend(correction.error * x, self.rates.pace)
+            edge.descend(correction.error * x)
             tally = edge.tally + x * correction.strength * (correction.target or 0)
             tally *= 1 if document.complete else mass / (mass + x * correction.strength)
             self.squares[label] += tally**2 - edge.tally**2
@@ -332,12 +332,12 @@ class SlowHybrid:
         for term, x in own.x.items():
             row, mass = self.rows[term], max(self.mass[term] - own.weight * x, 0) + 0.5
             for label in row.keys() & corrections.keys():
-                tally, weight = own.without(row[label], label, x, self.rates.pace)
+                tally, weight = own.without(row[label], label, x)
                 gradients[term] += (
                     x * gradient_of(corrections[label], tally / mass, weight) * (tally > 0)
                 )
                 change = corrections[label].error - own.errors.get(label, 0)
-                row[label].descend(change * x, self.rates.pace)
+                row[label].descend(change * x)
         self.emphasise(own.terms, own.x, gradients, self.rates.disorder_share)
         own.note(corrections)
 
@@ -349,7 +349,7 @@ class SlowHybrid:
     def emphasise(self, terms, x, gradients, speed=1):
         for term in filter(terms.get, x):
             gradient = gradients[term] - sum(gradients.values()) * x[term] ** 2
-            self.emphasis[term].descend(gradient, 0.25 * speed * self.rates.pace**2)
+            self.emphasis[term].descend(gradient, 0.25 * speed)
             self.emphasis[term[0], terms[term][2]].descend(gradient, 0.05 * speed)
 
 

@@ -30,10 +30,6 @@ class Rates:
     def disorder(self):
         return self.clock < self.disorder_until
 
-    @property
-    def pace(self):
-        return 1 - self.disorder_share / 2
-
     def offset(self, label):
         return self.bias[label].at(self.clock) + self.bias[ANY].at(self.clock)
 
@@ -66,31 +62,32 @@ class Successors:
         self.absence, self.lead, self.successor, self.handed = Counter(), Counter(), {}, 0
 
     def handed_over(self, scores, rates):
-        gone = [x for x in scores if self.absence[x] >= 5 and self.lead[x] >= 6 and not rates.flood]
+        gone = [x for x in scores if self.absence[x] >= 3 and self.lead[x] >= 6 and not rates.flood]
         served = Counter(scores | dict.fromkeys(gone, 0))
         for label in gone:
             served[self.successor[label]] = min(served[self.successor[label]] + scores[label], 1)
         self.handed += len(gone)
         return served
 
-    def watch(self, scores, true, rates):
+    def watch(self, scores, true, weight, rates):
         def evidence(other, score):
             own, recent = scores.get(other, 0), rates.recent[other]
             alone = min(max(own, recent.at(rates.clock) / 50, 0.02), 0.9)
             together = min(max(own + score, alone), 0.9)
             in_run = other in true and recent.then == rates.clock
-            return 0 if in_run else log_ratio(other, together, alone)
+            return 0 if in_run else weight * min(log_ratio(other, together, alone), 1.5)
 
         def log_ratio(label, this, that):
             return math.log(this / that if label in true else (1 - this) / (1 - that))
 
         for label, score in ((x, min(each, 0.9)) for x, each in scores.items() if each >= 0.1):
             rate = min(max(rates.recent[label].at(rates.clock) / 50, 0.02), 0.9)
-            absence = (self.absence[label] + log_ratio(label, rate, score)) * (not rates.flood)
-            self.absence[label] = min(max(absence, 0), 10)
-            if self.absence[label] < 1.5:
-                self.lead[label] = 0
-            else:
+            absence = (self.absence[label] + weight * log_ratio(label, rate, score)) * (
+                not rates.flood
+            )
+            self.absence[label] = min(max(absence, 0), 6)
+            self.lead[label] *= self.absence[label] > 0
+            if self.absence[label] >= 3:
                 lead = self.lead[label] and self.lead[label] + evidence(
                     self.successor[label], score
                 )

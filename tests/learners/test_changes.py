@@ -44,6 +44,17 @@ def test_a_new_name_a_merge_and_a_swap_at_the_source_are_soon_followed(names):
     assert precision(engine, renamed(PROBE, names)) > before - 0.03
 
 
+@pytest.mark.parametrize(("mistakes", "weight"), [(3, 1), (12, 0.2)])
+def test_a_few_mistakes_in_a_row_hand_nothing_over(mistakes, weight):
+    engine = trained(STREAM)
+    before = times_predicted(engine, OLD)
+    wrong = renamed([d for d in LATER if OLD in d.labels][:mistakes], {OLD: OTHER})
+    usual = [d for d in LATER if not {OLD, OTHER}.intersection(d.labels)]
+    for n, each in enumerate(wrong):
+        engine.process([replace(each, weight=weight), *usual[3 * n : 3 * n + 3]])
+    assert times_predicted(engine, OLD) > 0.8 * before
+
+
 def test_the_old_label_has_its_answers_again_when_it_comes_back():
     engine = trained(STREAM)
     before = times_predicted(engine, OLD)

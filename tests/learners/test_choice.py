@@ -55,6 +55,11 @@ def test_a_blocked_or_disallowed_top_label_gives_way_to_the_next():
     assert engine.predict(PROBE[:1]).predicted(0) == [second]
 
 
+def test_examples_that_allow_no_label_teach_as_any_other():
+    engine = trained(replace(each, allow=[]) for each in STREAM)
+    assert engine.digest() == trained(STREAM).digest()
+
+
 def test_the_settings_overrule_the_stream_and_change_nothing_that_is_learned():
     several, single = trained(STREAM, single_label=True), trained(SINGLE, single_label=False)
     assert set(several.predict(PROBE).accepted) == {1}
@@ -71,7 +76,8 @@ def test_a_single_label_reaches_a_target_precision():
     answers = engine.predict(subjects(2000, seed=1))
     right = answers.hits[answers.starts[:-1][answers.accepted > 0]]
     assert answers.accepted.max() == 1
-    assert np.mean(right) == pytest.approx(0.9, abs=0.03)
+    assert np.mean(right) > 0.89
+    assert answers.accepted.mean() > 0.5
 
 
 def test_labels_of_less_than_full_weight_teach_but_do_not_estimate_the_precision():

@@ -44,7 +44,7 @@ def agreeing_twin(stream, **settings):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"row_size": 6, "candidates": 5}, {"max_words": 8, "candidates": 20}]
+    "settings", [{}, {"row_size": 7, "candidates": 5}, {"max_words": 8, "candidates": 20}]
 )
 def test_on_a_shuffled_stream_with_some_feedback(settings):
     stream = [as_verdicts(each) if each.id % 10 == 9 else each for each in STREAM[:200]]
@@ -62,7 +62,7 @@ def test_on_a_sorted_backfill():
 
 
 def test_when_one_label_replaces_another():
-    stream = subjects(260, labels=8)
+    stream = subjects(300, labels=20)
     old = stream[0].labels[0]
     later = [replace(d, labels=[x.replace(old, "new") for x in d.labels]) for d in stream[150:]]
     assert agreeing_twin(stream[:150] + later).successors.handed > 5

@@ -15,8 +15,10 @@ from stream_learner.learners.hybrid.stream.alarms import averaged
 
 #: The averages are over about this many last examples.
 MEMORY = 8192
-#: The shares of examples from which empty lists, and lists of several labels, are to be expected.
-OFTEN_NONE, OFTEN_SEVERAL = 0.05, 0.02
+#: Between these shares of empty lists, the score that the top label needs rises to the threshold.
+SELDOM_NONE, OFTEN_NONE = 0.01, 0.05
+#: From this share of examples with several labels on, an answer may have several.
+OFTEN_SEVERAL = 0.02
 #: The F1 that is assumed at first, and the number of examples that this counts as.
 FIRST_F1, FIRST_EXAMPLES = 0.5, 20
 
@@ -24,7 +26,9 @@ FIRST_F1, FIRST_EXAMPLES = 0.5, 20
 @inline
 def automatic_cut(lists: Any, most: int, may_be_single: bool) -> Cut:
     single = may_be_single and lists["examples"] > 0 and lists["several"] < OFTEN_SEVERAL
-    return Cut(_threshold(lists), int(lists["none"] < OFTEN_NONE), 1 if single else most)
+    threshold = _threshold(lists)
+    often = min(max((lists["none"] - SELDOM_NONE) / (OFTEN_NONE - SELDOM_NONE), 0.0), 1.0)
+    return Cut(threshold, f32(often) * threshold, 1 if single else most)
 
 
 @step
@@ -37,10 +41,11 @@ def note_list(lists: Any, true: int, scores: Array) -> None:
     examples = min(lists["examples"], MEMORY)
     lists["none"] = averaged(lists["none"], 1.0 * (true == 0), examples)
     lists["several"] = averaged(lists["several"], 1.0 * (true > 1), examples)
-    # A young model improves fast, so only its last quarter counts.
-    examples = min(examples, FIRST_EXAMPLES + lists["examples"] // 4)
-    lists["sizes"] = averaged(lists["sizes"], 1.0 * (true + chosen), examples)
-    lists["right"] = averaged(lists["right"], right, examples)
+    if len(scores):
+        # A young model improves fast, so only its last quarter counts.
+        examples = min(examples, FIRST_EXAMPLES + lists["examples"] // 4)
+        lists["sizes"] = averaged(lists["sizes"], 1.0 * (true + chosen), examples)
+        lists["right"] = averaged(lists["right"], right, examples)
 
 
 @inline

@@ -78,8 +78,10 @@ def run(
             clear(search, reached)
             return number
 
-        if deep > usual:
-            sizes = allowed, usual
+        # An example that allows no label has had no answer, but teaches as any other.
+        unconfined = document["allowed"] and not batch.allowed[document["allowed"]]
+        if deep > usual or unconfined:
+            sizes = reached if unconfined else allowed, usual
             count, ranked = _classify(state, scratch, second, frame, example, sizes, known)
         history = recognise(state, batch, example, content)
         if example.complete and not history.repeat:

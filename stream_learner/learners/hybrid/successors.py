@@ -2,8 +2,8 @@
 
 When a tag is renamed at its source, the old label keeps all its evidence, and the new one would
 need hundreds of examples to match it. Two sequential tests see it after a few. One finds that the
-old label is *absent*: its score foretells it worse than its bare rate does. The other finds its
-*successor*: the label that applies where the old one is expected, and not just everywhere.
+old label is *absent*: its score foretells it worse than its bare rate does. The other then finds
+its *successor*: the label that applies where the old one is expected, and not just everywhere.
 
 Only answers change. The edges learn as ever, so nothing is lost if the old label comes back.
 """
@@ -22,9 +22,9 @@ from stream_learner.learners.hybrid.stream.bursts import in_flood, recent_share,
 
 #: A label that scored less was not expected, so its document is no evidence.
 EXPECTED = f32(0.1)
-#: An absence of fewer nats is too common to be worth a search for a successor.
-ORDINARY = f32(1.5)
-#: No chance is taken to lie beyond these, so that no single document decides.
+#: One document is at most this much evidence for a successor, so that a few mistakes find none.
+MOST_EVIDENCE = f32(1.5)
+#: No chance is taken to lie beyond these.
 RARE, SURE = f32(0.02), f32(0.9)
 
 
@@ -55,23 +55,24 @@ def watch_successors(
 ) -> None:
     """Weigh a complete example against the scores that it got, before any were handed over."""
     tuning, stream, names = state.tuning, state.stream[0], frame.common.labels
+    weight = frame.batch.documents[example.number]["weight"]
     for i, label in enumerate(labels):
         record, score = state.labels[label], _chance(scores[i])
         if score < EXPECTED:
             continue
         rate = _chance(recent_share(record, stream["clock"]))
-        absence = record["absence"] + _log_ratio(is_true(example, label), rate, score)
+        absence = record["absence"] + weight * _log_ratio(is_true(example, label), rate, score)
         record["absence"] = _bounded(absence * f32(not in_flood(stream)), tuning.absence)
-        if record["absence"] < ORDINARY:
-            record["succession"] = 0
+        record["succession"] *= f32(record["absence"] > 0)
+        if record["absence"] < tuning.absence:
             continue
         successor, lead = find(names, record["successor"]), f32(0)
         if successor >= 0 and record["succession"]:
             evidence = _evidence(state, example, labels, scores, successor, score)
-            lead = record["succession"] + evidence
-        for other in example.labels:
+            lead = record["succession"] + weight * evidence
+        for other in example.labels[: len(example.labels) * (lead < MOST_EVIDENCE)]:
             if other >= 0:
-                evidence = _evidence(state, example, labels, scores, other, score)
+                evidence = weight * _evidence(state, example, labels, scores, other, score)
                 if evidence > lead:
                     record["successor"], lead = names.entries[other]["hash"], evidence
         record["succession"] = _bounded(lead, tuning.succession)
@@ -87,7 +88,7 @@ def _evidence(
     alone, true = _chance(max(own, recent_share(record, clock))), is_true(example, other)
     if true and not since(clock, record["seen"]):  # a run, as in a bulk edit, is one witness
         return f32(0)
-    return _log_ratio(true, max(_chance(own + score), alone), alone)
+    return min(_log_ratio(true, max(_chance(own + score), alone), alone), MOST_EVIDENCE)
 
 
 @inline

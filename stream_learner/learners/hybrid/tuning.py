@@ -24,20 +24,21 @@ class Tuning(NamedTuple):
     second_network: Rule = rule(rate=0.04, prior=1, memory=5000, limit=64)
     #: Answers come from a network's weights averaged over so many steps.
     averaged_steps: float = 500.0
+    #: After so many documents the first network learns from only half of them, to save time.
+    settled: int = 15_000
 
     #: A word is left out below this share of the root mean square of its text's values. Those are
     #: mostly common words, whose rows are the longest and say the least.
-    faint: float = 0.45
+    faint: float = 0.5
     #: How far the start of a text, and a label's own name in it, count.
     lead: np.float32 = f32(1)
     own_name: np.float32 = f32(1)
 
-    #: In disorder: the steps of a label's bias and of the one that all share, the most that the two
-    #: add to an answer's logit, and the share by which the edges and the emphasis slow down.
+    #: In disorder: the steps of a label's bias and of the one that all share, and the most that
+    #: the two add to an answer's logit.
     own_bias: np.float32 = f32(0.6)
     shared_bias: np.float32 = f32(0.1)
     served_bias: np.float32 = f32(6)
-    slowing: float = 0.5
     #: Rehearsals for each document: in disorder or a young model, and after one-sided feedback.
     rehearsals: float = 0.5
     feedback_rehearsals: float = 0.25
@@ -45,5 +46,5 @@ class Tuning(NamedTuple):
     young: int = 1000
 
     #: The evidence, in nats, that a label is absent, and that another has taken its place.
-    absence: np.float32 = f32(5)
+    absence: np.float32 = f32(3)
     succession: np.float32 = f32(6)

@@ -153,7 +153,8 @@ def _learn(
     if typical and not (disorder and example.complete):
         features, values = example.features, example.values
         learn_emphasis(state, features, values, terms, places, teaching.gradients, f32(1))
-        train_first(state, candidates, count, weight)
+        if stream["clock"] < state.tuning.settled or history.content & 1:
+            train_first(state, candidates, count, weight)
     elif new and accepts_teach_network(stream):
         for i, label in enumerate(candidates.labels[:count]):
             candidates.targets[i] = is_true(example, label)

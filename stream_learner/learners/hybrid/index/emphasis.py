@@ -13,7 +13,6 @@ from stream_learner.kernels.maths import exp, f32
 from stream_learner.learners.frame import Buffers
 from stream_learner.learners.hybrid.adagrad import Rule, descend
 from stream_learner.learners.hybrid.state import HybridState
-from stream_learner.learners.hybrid.stream.bursts import pace
 
 #: The first word counts 1 + LEAD times as much as a late one. The lead halves by LEAD_WORDS.
 LEAD, LEAD_WORDS = 2, 8
@@ -52,13 +51,13 @@ def learn_emphasis(
     terms: Array,
     places: Array,
     gradients: Array,
-    speed: np.float32,
+    pace: np.float32,
 ) -> None:
     """One step for each of an example's words, and for its zone.
 
     Feature i has the kind and the zone of `terms[places[i]]`.
     """
-    whole, word_speed, tuning = f32(0), speed * pace(state) * pace(state), state.tuning
+    whole, tuning = f32(0), state.tuning
     for share in gradients[: len(features)]:
         whole += share
     for i, feature in enumerate(features):
@@ -66,8 +65,8 @@ def learn_emphasis(
         if is_of_text(term):
             # The example has unit length, so what one word gains the others lose.
             gradient = gradients[i] - whole * values[i] * values[i]
-            move_emphasis(state.features[feature], gradient, tuning.words, word_speed)
-            move_emphasis(state.zones[term["kind"], term["zone"]], gradient, tuning.zones, speed)
+            move_emphasis(state.features[feature], gradient, tuning.words, pace)
+            move_emphasis(state.zones[term["kind"], term["zone"]], gradient, tuning.zones, pace)
 
 
 @inline
@@ -77,8 +76,8 @@ def is_of_text(term: Array) -> bool:
 
 
 @inline
-def move_emphasis(record: Array, gradient: np.float32, rule: Rule, speed: np.float32) -> None:
-    emphasis, squares = descend(record["emphasis"], record["squares"], gradient, rule, speed)
+def move_emphasis(record: Array, gradient: np.float32, rule: Rule, pace: np.float32) -> None:
+    emphasis, squares = descend(record["emphasis"], record["squares"], gradient, rule, pace)
     record["emphasis"], record["squares"] = min(max(emphasis, LEAST), MOST), squares
 
 

@@ -12,7 +12,6 @@ from stream_learner.learners.frame import Example
 from stream_learner.learners.hybrid.adagrad import Rule, descend
 from stream_learner.learners.hybrid.index.norms import add_squares
 from stream_learner.learners.hybrid.state import PRIOR_MASS, HybridState, Search, Teaching
-from stream_learner.learners.hybrid.stream.bursts import pace
 
 #: A row whose mass passes this is halved, long before a float32 would stop counting.
 MOST_MASS = f32(2**15)
@@ -28,8 +27,7 @@ def update_rows(
 ) -> tuple[int, int, float]:
     """Gives the edges created, the edges pruned, and the votes that were lost with those."""
     index, features, size = state.index, state.features, state.options.row_size
-    created, pruned, lost, speed = 0, 0, 0.0, pace(state)
-    rule = state.tuning.edges
+    created, pruned, lost, rule = 0, 0, 0.0, state.tuning.edges
     for i, feature in enumerate(example.features):
         x, record = example.values[i], features[feature]
         mass = record["mass"] + PRIOR_MASS
@@ -42,7 +40,7 @@ def update_rows(
             if correction["pull"]:
                 gradient += correction["pull"] * edge["tally"] / mass
                 gradient += correction["error"] * edge["weight"] * WEIGHT_IN_EMPHASIS
-            _teach(edge, correction, x, mass, rule, speed, example.complete)
+            _teach(edge, correction, x, mass, rule, example.complete)
             correction["met"] = i + 1
         teaching.gradients[i] = gradient * x
 
@@ -53,7 +51,7 @@ def update_rows(
                     edges_lost, tally_lost = _prune(index, feature, search)
                     pruned, lost = pruned + edges_lost, lost + x * x * tally_lost / mass
                 edge = append(index, feature, correction["label"])
-                _teach(edge, correction, x, mass, rule, speed, example.complete)
+                _teach(edge, correction, x, mass, rule, example.complete)
                 created += 1
         if example.complete:
             record["mass"] += x * weight
@@ -80,18 +78,16 @@ def find_taught(edges: Array, places: Array, found: Array) -> Any:
 
 
 @inline
-def move_weight(edge: Any, gradient: Any, rule: Rule, speed: Any, confirmed: bool) -> None:
+def move_weight(edge: Any, gradient: Any, rule: Rule, confirmed: bool) -> None:
     """Only a confirmation clears the edge of doubt."""
-    edge["weight"], squares = descend(edge["weight"], abs(edge["squares"]), gradient, rule, speed)
+    edge["weight"], squares = descend(edge["weight"], abs(edge["squares"]), gradient, rule, f32(1))
     edge["squares"] = squares if confirmed | (edge["squares"] >= 0) else -squares
 
 
 @inline
-def _teach(
-    edge: Any, correction: Any, x: Any, mass: Any, rule: Rule, speed: Any, complete: bool
-) -> None:
+def _teach(edge: Any, correction: Any, x: Any, mass: Any, rule: Rule, complete: bool) -> None:
     confirmed = correction["target"] > 0
-    move_weight(edge, correction["error"] * x, rule, speed, confirmed)
+    move_weight(edge, correction["error"] * x, rule, confirmed)
     old, x = edge["tally"], x * correction["strength"]
     if complete:
         new = old + x * f32(confirmed)

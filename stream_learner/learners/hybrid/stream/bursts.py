@@ -53,12 +53,6 @@ def in_flood(stream: Any) -> bool:
 
 
 @inline
-def pace(state: HybridState) -> Any:
-    """A factor on learning rates. Neighbours in a run are much alike, so their steps add up."""
-    return f32(1 - state.stream[0]["disorder_share"] * state.tuning.slowing)
-
-
-@inline
 def recent_share(label: Any, clock: int) -> Any:
     """Of the last tens of documents, those that had the label."""
     return label["recent"] * _faded(clock, label["seen"], RECENT) / f32(RECENT)
@@ -142,7 +136,8 @@ def follow_run(
 def forget_rates(state: HybridState, labels: int) -> None:
     for records in (state.labels[:labels], state.pseudo_labels[:]):
         for record in records:
-            record["recent"] = record["usual"] = record["bias"] = record["absence"] = 0
+            record["recent"] = record["usual"] = record["bias"] = 0
+            record["absence"] = record["succession"] = 0
     stream = state.stream[0]
     stream["disorder_until"] = stream["flood_until"] = stream["burst_share"] = 0
 

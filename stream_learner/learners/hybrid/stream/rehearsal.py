@@ -40,7 +40,6 @@ from stream_learner.learners.hybrid.state import (
     HybridScratch,
     HybridState,
 )
-from stream_learner.learners.hybrid.stream.bursts import pace
 from stream_learner.learners.hybrid.stream.sample import draw_kept, write_labels
 
 #: Later examples have undone part of an example's step, so only this share of it is taken out.
@@ -86,8 +85,8 @@ def rehearse(state: HybridState, scratch: HybridScratch, frame: Frame) -> None:
     _replace_steps(state, scratch, features, values, weight)
     # A kept example's values do not follow the emphasis, so nothing would stop a drift of that.
     # It learns here only as far as it cannot from the stream.
-    speed = f32(state.stream[0]["disorder_share"])
-    learn_emphasis(state, features, values, cells, teaching.in_order, teaching.gradients, speed)
+    pace = f32(state.stream[0]["disorder_share"])
+    learn_emphasis(state, features, values, cells, teaching.in_order, teaching.gradients, pace)
     write_labels(state, number, teaching.corrections[:size], weight)
     for correction in teaching.corrections[:size]:
         teaching.places[correction["label"]] = 0
@@ -104,12 +103,7 @@ def _take_out(
     weight: Any,
 ) -> int:
     """Sum the taught labels' edges again, without this example; gives the labels still reached."""
-    search, teaching, rule, speed = (
-        scratch.search,
-        scratch.teaching,
-        state.tuning.edges,
-        pace(state),
-    )
+    search, teaching, rule = scratch.search, scratch.teaching, state.tuning.edges
     sums, zero = search.sums, lanes((f32(0), f32(0), f32(0), f32(0)))
     for correction in teaching.corrections[:size]:
         set_line(sums, correction["label"], zero)
@@ -119,7 +113,7 @@ def _take_out(
         for place in search.chosen[: find_taught(edges, teaching.places, search.chosen)]:
             edge = edges[place]
             correction = teaching.corrections[teaching.places[edge["key"]] - 1]
-            tally, linear = _without(edge, correction, x, rule, speed)
+            tally, linear = _without(edge, correction, x, rule)
             correction["growth"] += (tally - edge["tally"]) * (tally + edge["tally"])
             if tally > 0 and mass >= NOTHING_LEFT:
                 part = lanes((tally / (mass + PRIOR_MASS), linear, tally, x)) * x
@@ -142,38 +136,25 @@ def _take_out(
 def _replace_steps(
     state: HybridState, scratch: HybridScratch, features: Array, values: Array, weight: Any
 ) -> None:
-    search, teaching, rule, speed = (
-        scratch.search,
-        scratch.teaching,
-        state.tuning.edges,
-        pace(state),
-    )
+    search, teaching, rule = scratch.search, scratch.teaching, state.tuning.edges
     for i, feature in enumerate(features):
         x, edges, gradient = values[i], row(state.index, feature), f32(0)
         mass = max(state.features[feature]["mass"] - weight * x, f32(0)) + PRIOR_MASS
         for place in search.chosen[: find_taught(edges, teaching.places, search.chosen)]:
             edge = edges[place]
             correction = teaching.corrections[teaching.places[edge["key"]] - 1]
-            tally, linear = _without(edge, correction, x, rule, speed)
+            tally, linear = _without(edge, correction, x, rule)
             if correction["pull"] and tally > 0:
-                gradient += (
-                    correction["pull"] * tally / mass
-                    + correction["error"] * linear * WEIGHT_IN_EMPHASIS
-                )
-            move_weight(edge, (correction["error"] - correction["before"]) * x, rule, speed, False)
+                gradient += correction["pull"] * tally / mass
+                gradient += correction["error"] * linear * WEIGHT_IN_EMPHASIS
+            move_weight(edge, (correction["error"] - correction["before"]) * x, rule, False)
         teaching.gradients[i] = gradient * x
 
 
 @inline
-def _without(edge: Any, correction: Any, x: Any, rule: Rule, speed: Any) -> tuple[Any, Any]:
+def _without(edge: Any, correction: Any, x: Any, rule: Rule) -> tuple[Any, Any]:
     """The edge's tally and weight as they would be without the example."""
     tally = edge["tally"] - x * correction["strength"]
-    own_step = (
-        OWN_SHARE
-        * speed
-        * rule.rate
-        * correction["before"]
-        * x
-        / np.sqrt(abs(edge["squares"]) + rule.prior)
-    )
+    rate = rule.rate / np.sqrt(abs(edge["squares"]) + rule.prior)
+    own_step = OWN_SHARE * rate * correction["before"] * x
     return tally if tally >= NOTHING_LEFT else f32(0), edge["weight"] + own_step
