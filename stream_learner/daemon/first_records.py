@@ -6,7 +6,11 @@ Each input topic has a stage, which the journal keeps:
   is empty when the others begin to flow goes on trial.
 - On trial: it has not yet shown a label under these settings. Only what several records show stops
   the learner, such as a misspelt field. A doubtful record is dead-lettered.
-- Proven under these settings: nothing stops the learner, however often it restarts.
+- Proven under these settings: nothing stops the learner, however often it restarts. But a named
+  labels field that has never matched stays under watch for a misspelling.
+
+The journal also keeps the labels field that each topic was proven with, which outlasts a change to
+other settings.
 
 Until a topic gives something usable its records are held, and its offsets stay where they were.
 """
@@ -37,6 +41,7 @@ log = logging.getLogger(__name__)
 
 NEW, ON_TRIAL = "new", "on trial"  # a proven topic has a hash of its settings instead
 RECORDS, NEWEST_RECORDS, MOST_BYTES = 1000, 200, 16 * 2**20
+WATCHED_RECORDS = 10  # of a batch
 QUIET_SECONDS = 3.0
 _LATE_LABEL = "with labels but no text"
 
@@ -56,21 +61,33 @@ class _Trial:
 
 class FirstRecords:
     def __init__(
-        self, runtime: Runtime, reading: NextOffsets, stages: Mapping[str, str], has_documents: bool
+        self,
+        runtime: Runtime,
+        reading: NextOffsets,
+        stages: Mapping[str, str],
+        has_documents: bool,
+        trained: bool,
     ) -> None:
-        """`has_documents` is said of the join window."""
+        """`has_documents` is said of the join window, and `trained` of the model."""
         self._runtime, self._reading, self._decoder = runtime, reading, runtime.decoder
         self._joining = runtime.join.join_window > 0
         self._trials: dict[str, _Trial] = {}
+        self._watched: dict[str, Survey] = {}
         #: The topics that have reached another stage, for the next commit.
         self.stages: dict[str, str] = {}
         settings = runtime.settings
         for name in (*settings.input, *settings.remember):
-            topic = self._decoder.topic(name)
-            if stages.get(name) != _hash_of(topic.settings):
-                learning = name not in settings.remember
-                survey = Survey(topic.parser, learning=learning, joining=self._joining)
-                self._trials[name] = _Trial(survey, new=stages.get(name) == NEW)
+            topic, stage = self._decoder.topic(name), stages.get(name)
+            key, labels = _labels_entry(name, topic.settings)
+            if trained and stage is None and key not in stages:  # it was read before stages were
+                self.stages[key] = labels
+            known = stage != NEW and self.stages.get(key, stages.get(key)) == labels
+            learning = name not in settings.remember
+            survey = Survey(topic.parser, learning=learning, joining=self._joining, known=known)
+            if stage != _hash_of(topic.settings):
+                self._trials[name] = _Trial(survey, new=stage == NEW)
+            elif survey.lacks_named_labels:
+                self._watched[name] = survey
         self._has_documents = has_documents
         self._looked_ahead = self._flowing = False
 
@@ -85,6 +102,7 @@ class FirstRecords:
 
     def admit(self, records: list[KafkaRecord]) -> list[KafkaRecord]:
         """The records to go on with. Raises Failure at a doubt."""
+        self._watch(records)
         if not self._trials:
             return records
         heard = {record.topic() for record in records} & self._trials.keys()
@@ -115,6 +133,25 @@ class FirstRecords:
             self._flowing = True
             self._put_empty_topics_on_trial()
         return admitted
+
+    def _watch(self, records: list[KafkaRecord]) -> None:
+        for name, survey in list(self._watched.items()):
+            own = [record for record in records if record.topic() == name]
+            for record in own[:: len(own) // WATCHED_RECORDS + 1]:
+                survey.see(partial(self._decoder.topic(name).message, record))
+            self._settle_labels(name, survey)
+            if own and name in self._watched:
+                try:
+                    survey.judge_labels_spelling()
+                except Doubtful as error:
+                    raise Failure(f"{name}: {error}") from None
+
+    def _settle_labels(self, name: str, survey: Survey) -> None:
+        if survey.lacks_named_labels:
+            self._watched[name] = survey
+        elif name not in self._runtime.settings.remember:
+            self._watched.pop(name, None)
+            self.stages.update([_labels_entry(name, self._decoder.topic(name).settings)])
 
     def _put_empty_topics_on_trial(self) -> None:
         """A first correction may come after weeks, and must not stop what has run since."""
@@ -150,6 +187,7 @@ class FirstRecords:
         if survey.labelled or not (usable and survey.open):
             self.stages[name] = _hash_of(settings)
             del self._trials[name]
+            self._settle_labels(name, survey)
         return True
 
     def _stops_waiting(self, name: str, trial: _Trial, settings: InputSettings) -> bool:
@@ -218,6 +256,11 @@ class FirstRecords:
 
             self._see(sample(RECORDS, newest=False))
             self._see(sample(NEWEST_RECORDS, newest=True), are_first=False)
+
+
+def _labels_entry(topic: str, settings: InputSettings) -> tuple[str, str]:
+    """It lies among the stages, under a key that no topic can have."""
+    return f"{topic} labels", repr(settings.labels_field)
 
 
 def _hash_of(settings: InputSettings) -> str:

@@ -160,7 +160,11 @@ class LearnerSession:
         refill_window(runtime, intake, self._planner, self._consumer, self._reading)
         reader = Reader(runtime.clients, self._consumer, self._reading)
         first_records = FirstRecords(
-            runtime, self._reading, self._position.inputs, has_documents=intake.window.documents > 0
+            runtime,
+            self._reading,
+            self._position.inputs,
+            has_documents=intake.window.documents > 0,
+            trained=self._engine.learned > 0,
         )
         self._input_stages = first_records.stages
         stages = Stages(runtime, self, intake, self._learner.notes)

@@ -40,9 +40,14 @@ Outcome = Document | Rejected | PassedOver
 
 
 class Survey:
-    """`learning` says that labels are used, and `joining` that they may come in later records."""
+    """`learning` says that labels are used, and `joining` that they may come in later records.
 
-    def __init__(self, parser: Parser, *, learning: bool = True, joining: bool = False) -> None:
+    `known` says that the labels field has served before, so that no other key casts doubt on it.
+    """
+
+    def __init__(
+        self, parser: Parser, *, learning: bool = True, joining: bool = False, known: bool = False
+    ) -> None:
         self._parser, self._settings = parser, parser.settings
         self._learning, self._joining = learning, joining
         self.records = self.passed_over = self.documents = self.labelled = self.late = 0
@@ -55,6 +60,7 @@ class Survey:
             for path in paths
             if path not in defaults[name] and not path.startswith("$")
             if learning or name not in _TEACHING
+            if not (known and name == "labels_field")
         ]
         self._unmatched_in_where = [k for k in self._settings.where_keys() if not k.startswith("$")]
         self._paths: Counter[str] = Counter()
@@ -70,6 +76,13 @@ class Survey:
         labels_unsure = self._learning and bool(self._only_vectors or self._cells)
         unsure = labels_unsure or self._unmatched or self._unmatched_in_where
         return self.records < MOST_RECORDS and bool(unsure or not (self.documents or self.late))
+
+    @property
+    def lacks_named_labels(self) -> bool:
+        """Whether a labels field was named, and no record has had it."""
+        named = self._settings.labels_field
+        misses = sum(name == "labels_field" for name, _ in self._unmatched)
+        return named != ("labels",) and misses == len(named)
 
     def see(self, read: Callable[[], Json]) -> Outcome:
         """`read` gives a record's message, or raises as the parser does."""
@@ -110,6 +123,13 @@ class Survey:
             doubt(self._settings, "vectors", problem, VECTOR_CURE)
         if self._learning and self._cells.total() >= least:
             doubt_cells(self._settings, self._cells)
+
+    def judge_labels_spelling(self) -> None:
+        """All that may stop a stream that has long run without labels."""
+        for path in self._settings.labels_field:
+            if similar := self._similar(path, self._paths_for_labels, ENOUGH_WHILE_RUNNING):
+                problem = f"--labels-field {quoted(path)} has matched no record"
+                doubt(self._settings, "fields", problem, f"Give --labels-field {quoted(similar)}")
 
     def judge_passing(self) -> None:
         """Raises Doubtful if `--where` has passed over everything, and that is not just a few."""

@@ -3,6 +3,7 @@
 import pytest
 
 from stream_learner.errors import Failure
+from stream_learner.formats.survey import ENOUGH_WHILE_RUNNING
 from tests.daemon.rig import documents
 from tests.daemon.test_retry import retry
 from tests.replay.commands import run
@@ -94,6 +95,40 @@ def test_a_stream_with_no_labels_yet_runs(rig):
         rig.send([{"text": "green", "tags": []}, {"text": "leaf", "tags": ["tea"]}])
         daemon.wait_learned(1)
     assert rig.model().learned == 1
+
+
+def test_another_flag_casts_no_doubt_on_a_labels_field_that_has_served(rig):
+    rig.send(documents(3))
+    with rig.run() as daemon:
+        daemon.wait_learned(3)
+    for count in 13, 23:
+        rig.send(each | {"category": "web"} for each in unlabelled(10))
+        with rig.run(missing_label="NA"):
+            rig.answers(count)
+
+
+def test_a_trained_model_knows_the_labels_field_of_a_topic_with_no_stage(rig, tmp_path):
+    rig.send(documents(3))
+    run("replay", f"kafka://{rig.kafka.address}/{rig.input}", "--save", tmp_path / "model")
+    for count in 10, 20:
+        rig.send(each | {"category": "web"} for each in unlabelled(10))
+        with rig.run(resume=str(tmp_path / "model")):
+            rig.answers(count)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_misspelt_labels_field_stops_a_stream_whose_labels_start_late(rig, restart):
+    tagged = [{"text": each["text"], "tags": each["labels"]} for each in documents(200)]
+    rig.send(unlabelled(2100))
+    daemon = rig.run(labels_field="tgas")
+    rig.answers(2100)
+    if restart:
+        daemon.end()
+    rig.send(tagged)
+    with pytest.raises(Failure, match="Give --labels-field 'tags'"):
+        (rig.run(labels_field="tgas") if restart else daemon).result()
+    with rig.run(labels_field="tags") as daemon:
+        daemon.wait_learned(200 - ENOUGH_WHILE_RUNNING + 1)
 
 
 def test_the_key_is_an_id_only_when_asked_for(rig):
