@@ -62,7 +62,9 @@ class Survey:
             if learning or name not in _TEACHING
             if not (known and name == "labels_field")
         ]
-        self._unmatched_in_where = [k for k in self._settings.where_keys() if not k.startswith("$")]
+        self._where = [p for p in self._settings.where_paths() if not p[0].startswith("$")]
+        #: For each path, the keys that were seen in the place of its last.
+        self._unmatched_in_where = {path: Counter[str]() for path in self._where}
         self._paths: Counter[str] = Counter()
         self._paths_for_labels = Counter[str]() if joining else self._paths
         self._keys: Counter[str] = Counter()
@@ -163,8 +165,14 @@ class Survey:
 
     def _see_keys(self, message: JsonObject) -> None:
         _count(self._keys, message)
-        self._unmatched_in_where = [key for key in self._unmatched_in_where if key not in message]
-        self._values.update(key for key in self._unmatched_in_where if key in message.values())
+        for path, beside in list(self._unmatched_in_where.items()):
+            keys = {key: None for each in _objects(message, path[:-1]) for key in each}
+            _count(beside, keys)
+            if path[-1] in keys:
+                del self._unmatched_in_where[path]
+            elif len(path) == 1:
+                compared = (v for p in self._where for v in items(follow(message, ".".join(p))))
+                self._values[path[0]] += path[0] in [*message.values(), *compared]
 
     def _see_fields(self, message: JsonObject, has_content: bool) -> None:
         if not self._unmatched:
@@ -196,11 +204,14 @@ class Survey:
             self._vectors += 1
 
     def _judge_where(self, least: int) -> None:
-        for key in self._unmatched_in_where:
+        for path, beside in self._unmatched_in_where.items():
+            key, above = ".".join(path), path[:-1]
+            read = {".".join(each) for each in self._where} | {*self._settings.all_paths()}
+            others = [k for k, n in beside.items() if n >= least and _joined(above, k) not in read]
             if self._values[key] >= least:
                 cure = f"Write text in single quotes, as in \"op == '{key}'\""
-            elif similar := self._similar(key, self._keys, least):
-                cure = f"Write {quoted(similar)} if you mean that"
+            elif similar := _closest(key, others if above else self._unread(beside, least)):
+                cure = f"Write {quoted(_joined(above, similar))} if you mean that"
             else:
                 continue
             problem = f"--where reads the key {quoted(key)}, which no record so far has"
@@ -230,9 +241,7 @@ class Survey:
 
     def _similar(self, path: str, seen: Counter[str], least: int) -> str | None:
         """One that nothing reads, and of which `path` may be a misspelling."""
-        by_name = {_last(each): each for each in reversed(list(self._unread(seen, least)))}
-        close = difflib.get_close_matches(_last(path), by_name, n=1, cutoff=0.75)
-        return by_name[close[0]] if close else None
+        return _closest(path, self._unread(seen, least))
 
     def _unread(self, seen: Counter[str], least: int) -> Iterator[str]:
         read = [f"{path}." for path in self._settings.all_paths()]
@@ -252,6 +261,21 @@ def _paths(message: JsonObject, prefix: str, depth: int) -> Iterator[str]:
         for inner in items(value)[:1] if depth else ():
             if type(inner) is dict:
                 yield from _paths(inner, f"{prefix}{key}.", depth - 1)
+
+
+def _objects(message: JsonObject, path: tuple[str, ...]) -> list[JsonObject]:
+    found = items(follow(message, ".".join(path))) if path else [message]
+    return [each for each in found if type(each) is dict]
+
+
+def _joined(above: tuple[str, ...], key: str) -> str:
+    return ".".join((*above, key))
+
+
+def _closest(path: str, others: Iterable[str]) -> str | None:
+    by_name = {_last(each): each for each in reversed(list(others))}
+    close = difflib.get_close_matches(_last(path), by_name, n=1, cutoff=0.75)
+    return by_name[close[0]] if close else None
 
 
 def _count(counts: Counter[str], paths: Iterable[str]) -> None:

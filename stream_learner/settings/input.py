@@ -145,7 +145,7 @@ class InputSettings(Settings):
     def _can_be_evaluated(cls, condition: str | None) -> str | None:
         if condition in (NONE, ""):  # how one topic's settings drop a shared condition
             return None
-        _where_keys(condition)
+        _where_paths(condition)
         return condition
 
     @property
@@ -181,7 +181,10 @@ class InputSettings(Settings):
         return [*fields, *self.label_columns, *self.where_keys()]
 
     def where_keys(self) -> list[str]:
-        return _where_keys(self.where)
+        return list(dict.fromkeys(path[0] for path in self.where_paths()))
+
+    def where_paths(self) -> list[tuple[str, ...]]:
+        return _where_paths(self.where)
 
     def reads(self, key: str) -> bool:
         """Whether anything is read at or under this key of a record."""
@@ -194,9 +197,9 @@ class InputSettings(Settings):
         return InputSettings(**self.model_dump(include=names), as_is=DOUBTS)
 
 
-def _where_keys(condition: str | None) -> list[str]:
+def _where_paths(condition: str | None) -> list[tuple[str, ...]]:
     if condition is None:
         return []
-    from stream_learner.settings.where import where_keys  # most runs need no JMESPath
+    from stream_learner.settings.where import where_paths  # most runs need no JMESPath
 
-    return where_keys(condition)
+    return where_paths(condition)

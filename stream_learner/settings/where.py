@@ -9,8 +9,10 @@ from jmespath.functions import Functions
 
 from stream_learner.settings.base import suggestion
 
-#: In these, only the first part starts from the record; the others go on from its result.
+#: In these, each part goes on from the result of the one before.
 _CHAINS = ("subexpression", "index_expression", "pipe", "projection")
+
+Keys = tuple[str, ...]
 
 
 class _Node(TypedDict):
@@ -19,8 +21,8 @@ class _Node(TypedDict):
     children: "list[_Node]"
 
 
-def where_keys(condition: str) -> list[str]:
-    """The record's own keys that it reads. Raises ValueError if it could never be evaluated."""
+def where_paths(condition: str) -> list[Keys]:
+    """The paths into a record that it reads. Raises ValueError if it could never be evaluated."""
     try:
         tree = cast("_Node", jmespath.compile(condition).parsed)
     except (JMESPathError, RecursionError) as error:
@@ -28,18 +30,31 @@ def where_keys(condition: str) -> list[str]:
         raise ValueError(
             f"not JMESPath ({cause}); write it like op == 'c' && score > `3`"
         ) from None
-    return list(dict.fromkeys(_keys(tree, at_top=True)))
+    return list(dict.fromkeys(_paths(tree, ())))
 
 
-def _keys(node: _Node, at_top: bool) -> Iterator[str]:
+def _paths(node: _Node, at: Keys | None) -> Iterator[Keys]:
+    """`at` leads to what the node is applied to. It is None if no path does."""
     kind = node["type"]
-    if kind == "field" and at_top:
-        yield node["value"]
+    if kind == "field" and at is not None:
+        yield (*at, node["value"])
     if kind == "function_expression":  # JMESPath itself finds out only at the first record
         known = [name.removeprefix("_func_") for name in vars(Functions) if "_func_" in name]
         if node["value"] not in known:
             raise ValueError(f"no function {node['value']}(){suggestion(node['value'], known)}")
     if kind != "slice":  # its children are numbers
         for number, child in enumerate(node["children"]):
-            goes_on = kind == "expref" or (number > 0 and kind.endswith(_CHAINS))
-            yield from _keys(child, at_top and not goes_on)
+            yield from _paths(child, None if kind == "expref" else at)
+            if kind.endswith(_CHAINS) and not (number and kind == "filter_projection"):
+                at = None if kind == "value_projection" else _end(child, at)
+
+
+def _end(node: _Node, at: Keys | None) -> Keys | None:
+    """The path to its result, where a list's items have the list's path."""
+    if node["type"] == "field" and at is not None:
+        return (*at, node["value"])
+    if node["type"] not in ("subexpression", "index_expression", "index", "flatten"):
+        return None
+    for child in node["children"]:
+        at = _end(child, at)
+    return at

@@ -183,6 +183,7 @@ def test_where_comes_before_every_other_check():
 def test_the_keys_that_settings_read():
     settings = InputSettings(id_field="$key.id", where="a.b[?c == 'x'].d[1:2] || length(e) > `1`")
     assert settings.where_keys() == ["a", "e"]
+    assert {*map(".".join, settings.where_paths())} == {"a", "a.b", "a.b.c", "a.b.d", "e"}
     assert [settings.reads(key) for key in ("$key", "e", "b", "id")] == [True, True, False, False]
 
 

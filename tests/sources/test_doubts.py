@@ -23,6 +23,7 @@ def cells(*labels):
     return "text,labels\n" + "".join(f'x,"{each}"\n' for each in labels)
 
 
+AFTER = jsonl({"after": {"status": "ok"}}, {"after": {"status": "spam"}})
 #: The file, its settings, the kind of doubt, a cure, the labels then, and the labels as it is.
 DOUBTS = {
     "a vector": (lists([1, 0, 1]), {}, "vectors", THREE, [["tea", "hot"]], [["1", "0", "1"]]),
@@ -89,6 +90,14 @@ DOUBTS = {
     "labels in another column": ("text,tags\nx,a\n", {}, "fields", TAGS, [["a"]], [None]),
     "a field that is nowhere": (
         *(lists("a"), {"number_field": "sum"}, "fields", {"number_field": ()}, [["a"]], [["a"]]),
+    ),
+    "a misspelt key inside another": (
+        *(AFTER, {"where": "after.stauts != 'spam'"}, "where"),
+        *({"where": "after.status != 'spam'"}, [None], [None, None]),
+    ),
+    "a nested value without its quotes": (
+        *(AFTER, {"where": "after.status != spam"}, "where"),
+        *({"where": "after.status != 'spam'"}, [None], [None, None]),
     ),
     "quotes that the shell ate": (
         *(jsonl({"op": "c"}, {"op": "d"}), {"where": "op != d"}, "where"),
