@@ -1,5 +1,7 @@
 """Label upkeep. Commands have a parser of their own, so that no data record can be one."""
 
+from unicodedata import normalize
+
 import msgspec
 import orjson
 
@@ -7,7 +9,7 @@ from stream_learner.documents.command import ACTIONS, Command
 from stream_learner.documents.vocabulary import Definition
 from stream_learner.errors import Rejected, quoted
 from stream_learner.formats.definitions import parse_definition
-from stream_learner.formats.values import MAX_NAME
+from stream_learner.formats.values import MAX_NAME, SPACES
 
 _WITH_TARGET = ("rename", "merge")
 
@@ -39,7 +41,9 @@ def parse_command(raw: bytes | dict[str, object] | None) -> Command:
     if action in _WITH_TARGET:
         if message.get("target") is None:
             raise Rejected("bad_command", f"{action} needs a 'target': the label that it becomes")
-        return Command(action, _name(message, "label"), _name(message, "target"))
+        # The target is spelt as a document's labels are. The label may be one that was not.
+        target = normalize("NFC", _name(message, "target").strip(SPACES))
+        return Command(action, _name(message, "label"), _name({"target": target}, "target"))
     if message.get("target") is not None:
         raise Rejected("bad_command", f"{action} takes no 'target'")
     return Command(action, _name(message, "label"))

@@ -116,6 +116,11 @@ def test_a_command_that_cannot_be_done_changes_nothing(command, message):
     assert engine.digest() == before
 
 
+def test_a_target_is_spelt_as_the_labels_of_documents_are():
+    message = {"action": "rename", "label": " cafe", "target": " cafe\u0301 "}
+    assert parse_command(message) == Command("rename", " cafe", "caf\u00e9")
+
+
 def test_commands_round_trip():
     for command in (Command("merge", "a\n", "b"), Command("block", "7")):
         assert parse_command(command_json(command)) == command
@@ -129,6 +134,7 @@ def test_commands_round_trip():
         b'{"text": "x"}',
         b'{"action": ["retire"]}',
         b'{"action": "merge", "label": "a"}',
+        b'{"action": "rename", "label": "a", "target": " "}',
         b'{"action": "retire", "label": "a", "target": "b"}',
     ],
 )
