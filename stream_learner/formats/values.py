@@ -11,7 +11,9 @@ MAX_NAME = 1024
 #: They are no part of a label that starts or ends with them.
 SPACES = " \t\n\r\f\v"
 #: What databases, spreadsheets and pandas write for a missing value.
-MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-"})
+MISSING = frozenset(
+    {"NA", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "NaT", "None", "\\N", "-"}
+)
 #: The only key of what stands in for a Python value that JSON cannot hold. Its value is the type.
 FOREIGN = "$python"
 

@@ -39,6 +39,8 @@ DOUBTS = {
     ),
     "R's NA": (cell("NA"), {}, "markers", {"missing_label": "NA"}, [None], [["NA"]]),
     "pandas' nan": (lists(["nan"]), {}, "markers", {"missing_label": "nan"}, [None], [["nan"]]),
+    "pandas' NA": (lists("<NA>"), {}, "markers", {"missing_label": "<NA>"}, [None], [["<NA>"]]),
+    "pandas' NaT": (cell("NaT"), {}, "markers", {"missing_label": "NaT"}, [None], [["NaT"]]),
     "a JSON column": (lists('["a", "b"]'), {}, "separators", SPLIT, [["a", "b"]], [['["a", "b"]']]),
     "an empty JSON column": (lists("[]"), {}, "separators", SPLIT, [None], [["[]"]]),
     "commas": (lists("a,b"), {}, "separators", SPLIT, [["a", "b"]], [["a,b"]]),
