@@ -86,7 +86,7 @@ class Result:
         shown = self.varied or {"learner": self.settings["learner"]}
         return " ".join(
             f"{key}={str(value).lower() if isinstance(value, bool) else value}"
-            for key, value in shown.items()
+            for key, value in ((k, "unset" if v is None else v) for k, v in shown.items())
         )
 
     @property

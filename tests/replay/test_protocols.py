@@ -186,6 +186,12 @@ def test_the_present_settings_of_a_saved_model_are_its_own(train, test_file, tmp
         assert len(grid) == rows
 
 
+def test_a_grid_calls_a_setting_with_no_value_unset(tmp_path):
+    source = write(tmp_path / "in.jsonl", corpus(100))
+    said = run("replay", source, "--grid", "single-label=true,false", "--jobs", 1).out
+    assert "single_label=unset" in said and "=None" not in said
+
+
 def test_a_failure_inside_a_grid_reaches_the_user(tmp_path):
     source = write(tmp_path / "in.jsonl", [{"text": "green"}])
     assert "--labels-field" in run("replay", source, "--grid", "top-k=1,2", status=1).err
