@@ -74,3 +74,11 @@ def test_labels_of_less_weight_stay_out_of_the_precision_that_is_reported(tmp_pa
 
     assert figures(sure + weak)["auto_precision"] == figures(sure)["auto_precision"] > 0.8
     assert figures(weak)["automated"] and "auto_precision" not in figures(weak)
+
+
+def test_the_verdict_says_why_labels_of_less_weight_automate_nothing(tmp_path):
+    file = write(tmp_path / "weak.jsonl", [each | {"w": 0.5} for each in corpus(600)])
+    said = " ".join(
+        run("replay", file, "--target-precision", 0.9, "--weight-field", "w").out.split()
+    )
+    assert "0% of the answers are automated" in said and "Only those of weight 1 count" in said

@@ -102,7 +102,10 @@ def test_late_labels_count_as_records_that_were_used():
 def test_failed_snapshots_and_a_missed_target_are_something_to_change():
     counts = {"predictions": 0, "learned": 0, "dead_letters": 0, "lag": 0, "failed_snapshots": 2}
     assert "2 snapshots in a row" in answers(counts=counts)["action"].detail
-    assert "71% precise" in answers(automation={"target": 0.9, "precision": 0.71})["action"].detail
+    short = {"target": 0.9, "threshold": 0.5, "precision": 0.71}
+    assert "71% precise" in answers(automation=short)["action"].detail
+    idle = {"target": 0.9, "threshold": None, "precision": None}
+    assert "Only those of weight 1 count" in answers(automation=idle)["action"].detail
 
 
 @pytest.mark.parametrize(("behind", "short"), [(None, "Not known"), (0.1, "Yes"), (600, "Behind")])

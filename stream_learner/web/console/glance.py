@@ -155,6 +155,12 @@ def _actions(reading: Reading, keeping_up: Answer) -> Iterator[Answer]:
     if auto and auto.precision is not None and auto.precision < auto.target - SHORT_OF_TARGET:
         advice = f"Answers marked auto are {auto.precision:.0%} precise, for a target of "
         yield Answer("warning", "Check the answers", f"{advice}{auto.target:.0%}.")
+    if auto and auto.threshold is None and reading.learned:
+        advice = (
+            "No score is precise enough, so every answer goes to review. Lower "
+            "--target-precision, or send more examples. Only those of weight 1 count."
+        )
+        yield Answer("warning", "Nothing is automated", advice)
     if keeping_up.tone == "warning":
         cure = "add predictors" if reading.role == "predictor" else _RELIEVE_THE_LEARNER
         advice = f"Input comes faster than it is answered. If that lasts, {cure}."

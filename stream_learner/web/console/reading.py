@@ -28,6 +28,7 @@ class Canary(Struct):
 
 class Automation(Struct):
     target: float
+    threshold: float | None
     precision: float | None
 
 
