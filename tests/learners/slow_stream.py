@@ -60,6 +60,7 @@ class Rates:
 class Successors:
     def __init__(self):
         self.absence, self.lead, self.successor, self.handed = Counter(), Counter(), {}, 0
+        self.met = {}
 
     def handed_over(self, scores, rates):
         gone = [x for x in scores if self.absence[x] >= 3 and self.lead[x] >= 6 and not rates.flood]
@@ -92,8 +93,11 @@ class Successors:
                     self.successor[label], score
                 )
                 for other in true:
-                    if evidence(other, score) > lead:
-                        self.successor[label], lead = other, evidence(other, score)
+                    leads = self.lead[label] and self.successor[label] == other
+                    again = self.met.get(other) == label and not leads
+                    if again and lead < 3 and 2 * evidence(other, score) > lead:
+                        self.successor[label], lead = other, 2 * evidence(other, score)
+                    self.met[other] = label
                 self.lead[label] = min(max(lead, 0), 12)
 
 

@@ -29,7 +29,6 @@ TEXT_BYTES = 8192
 OWN_WORDS = 3
 SIZES = np.dtype([(name, "i8") for name in ("words", "grams", "title", "title_letters")])
 
-_LOW_HALF = np.uint64(0xFFFFFFFF)
 _SMALL_A, _SMALL_Z, _DOT, _PLUS, _SHARP = b"az.+#"
 _CASE_BIT = 0x20
 _SPACE, _E, _N, _S, _P, _H, _F = b" ensphf"
@@ -113,9 +112,9 @@ def read_kept_openings(names: Names, features: Array, text: Text) -> None:
 @step
 def spell_label(label: Any, name: Array, code: Any) -> None:
     """Give the label the openings of its name, whose hash is `code`, unless it has them."""
-    if label["named"] == code & _LOW_HALF:
+    if label["named"] == code:
         return
-    label["named"], label["size"], start = code & _LOW_HALF, 0, 0
+    label["named"], label["size"], start = code, 0, 0
     for end in range(len(name) + 1):
         if end == len(name) or not _is_letter(name[end]):
             if end - start > 1 and label["size"] < OWN_WORDS:

@@ -41,7 +41,8 @@ LABEL = np.dtype(
         ("succession", "f4"),
         ("size", "u2"),  # of `grams`, which are of its own spelling
         ("grams", "u2", OWN_WORDS),
-        ("named", "u4"),  # the low bits of the hash of the name that `grams` came from
+        ("replaces", "u4"),  # the low bits of the hash of the absent label that it last met
+        ("named", "u8"),  # the hash of the name that `grams` came from
         ("count", "f8"),
         ("squares", "f8"),  # of its tallies, pruned ones included
         ("seen", "u4"),  # when it last applied

@@ -10,6 +10,8 @@ Only answers change. The edges learn as ever, so nothing is lost if the old labe
 
 from typing import Any
 
+import numpy as np
+
 from stream_learner.kernels.compile import Array, inline, step
 from stream_learner.kernels.maths import f32, log
 from stream_learner.kernels.names import find
@@ -70,11 +72,16 @@ def watch_successors(
         if successor >= 0 and record["succession"]:
             evidence = _evidence(state, example, labels, scores, successor, score)
             lead = record["succession"] + weight * evidence
-        for other in example.labels[: len(example.labels) * (lead < MOST_EVIDENCE)]:
-            if other >= 0:
-                evidence = weight * _evidence(state, example, labels, scores, other, score)
-                if evidence > lead:
+        code = np.uint32(names.entries[label]["hash"])
+        for other in example.labels:
+            if other < 0:
+                continue
+            # Only its second coincidence with this label makes it a rival, as most are chance.
+            if state.labels[other]["replaces"] == code and lead < f32(2) * MOST_EVIDENCE:
+                evidence = f32(2) * weight * _evidence(state, example, labels, scores, other, score)
+                if evidence > lead and not (other == successor and record["succession"]):
                     record["successor"], lead = names.entries[other]["hash"], evidence
+            state.labels[other]["replaces"] = code
         record["succession"] = _bounded(lead, tuning.succession)
 
 
