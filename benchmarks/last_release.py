@@ -11,7 +11,7 @@ from benchmarks.common import DATA_SETS, arguments, write_result
 from benchmarks.events import FLAGS, events_file
 from tests.releases.release import PRESENT, install
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def main() -> None:

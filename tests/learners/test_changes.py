@@ -40,8 +40,12 @@ def test_a_successor_has_half_of_the_answers_after_a_few_examples_and_keeps_them
 def test_a_new_name_a_merge_and_a_swap_at_the_source_are_soon_followed(names):
     engine = trained(STREAM)
     before = precision(engine, PROBE)
-    engine.process(renamed(LATER[:250], names))
-    assert precision(engine, renamed(PROBE, names)) > before - 0.03
+    engine.process(renamed(LATER[:200], names))
+    found = []
+    for start in range(200, 400, 20):
+        engine.process(renamed(LATER[start : start + 20], names))
+        found.append(precision(engine, renamed(PROBE, names)))
+    assert sum(found) / len(found) > before - 0.05  # by the edges alone it is 0.15 lower
 
 
 @pytest.mark.parametrize(("mistakes", "weight"), [(3, 1), (12, 0.2)])

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import tomllib
 
 import pytest
@@ -207,8 +208,8 @@ def test_the_summary_tells_of_input_that_was_mostly_rejected_or_passed_over(tmp_
 
 def test_a_fixed_threshold_is_advised_only_where_it_beats_what_was_predicted(train, test_file):
     words = ["replay", train, "--test", test_file, "--all-figures"]
-    assert "Try --threshold" in run(*words, "--threshold", 0.95).out
-    assert "Try --threshold" not in run(*words).out
+    advised = re.search(r"Try --threshold (0\.\d+)", run(*words, "--threshold", 0.95).out)[1]
+    assert "Try --threshold" not in run(*words, "--threshold", advised).out
     grid = run(*words, "--grid", "threshold=0.95,0.02", "--jobs", 1).out
     assert "Keep the present settings, threshold=auto" in grid
 
