@@ -216,8 +216,8 @@ class FirstRecords:
                 continue
             if place in trial.seen or not (trial.survey.open or len(trial.seen) < RECORDS):
                 continue
-            trial.seen.add(place)
             outcome = trial.survey.see(partial(self._decoder.topic(name).message, record))
+            trial.seen.add(place)
             where = f"{name}, partition {place[0]}, offset {place[1]}"
             if isinstance(outcome, Doubtful) and trial.new and are_first:
                 raise Failure(f"{where}: {outcome}")
@@ -254,8 +254,10 @@ class FirstRecords:
                     if (size := size + len(record)) > MOST_BYTES:
                         return
 
-            self._see(sample(RECORDS, newest=False))
-            self._see(sample(NEWEST_RECORDS, newest=True), are_first=False)
+            # The records before one whose schema cannot be fetched must not wait for it.
+            with self._runtime.without_pausing():
+                self._see(sample(RECORDS, newest=False))
+                self._see(sample(NEWEST_RECORDS, newest=True), are_first=False)
 
 
 def _labels_entry(topic: str, settings: InputSettings) -> tuple[str, str]:

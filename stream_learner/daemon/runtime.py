@@ -4,7 +4,8 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING
@@ -63,6 +64,7 @@ class Runtime:
     canary: "CanaryWatch | None" = field(default=None, init=False)
     while_paused: Callable[[], None] | None = field(default=None, init=False)
     _told_of_registry: float = field(default=0.0, init=False)
+    _impatient: int | None = field(default=None, init=False)  # the thread in `without_pausing`
 
     def __post_init__(self) -> None:
         self.output = Output(self.output_settings, self.settings, self.decoder)
@@ -135,8 +137,22 @@ class Runtime:
         self.output.room = committer.room
         return committer
 
+    @contextmanager
+    def without_pausing(self) -> Iterator[None]:
+        """Ends the block early if it needs a registry that is away."""
+        self._impatient = threading.get_ident()
+        try:
+            with suppress(RegistryUnavailable):
+                yield
+        finally:
+            self._impatient = None
+
     def _wait_for_registry(self, error: RegistryUnavailable | None, waited: float) -> None:
         """Pauses the stream between two requests. All else goes on, and a stop is heeded."""
+        if self._impatient == threading.get_ident():
+            if error:
+                raise error
+            return
         self.telemetry.health.problem("registry", str(error) if error else None)
         if error is None:
             if not self.stop.is_set():
