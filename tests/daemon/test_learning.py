@@ -109,7 +109,7 @@ def test_an_answer_too_large_for_its_topic_is_cut_and_not_lost(rig):
     rig.send([{"id": "many", "text": "leaf", "labels": labels}] * 20)
     rig.send_records([{"value": {"id": "keyed", "text": "leaf"}, "key": b"k" * 30_000}])
     rig.send_records([{"value": {"text": "a " * 50_000, "labels": ["x"]}}])
-    with rig.run(top_k=200):
+    with rig.run(top_k=200, threshold=0):
         answers = rig.answers(222)
     assert [answer["source"]["offset"] for answer in answers] == list(range(222))
     assert any(answer.get("truncated") and answer["ranking"] for answer in answers)

@@ -130,12 +130,14 @@ def test_a_text_is_ranked_and_marked_once_the_token_is_given(daemon, visit):
     expect(page.locator("#unlock .problem")).to_have_text("That is not the token.")
     assert "bread" not in page.content()
     unlock(page)
-    text = f"GREEN 🫖 Sourdough, {MARKUP}"
-    page.get_by_label("Text", exact=True).fill(text)
+    page.get_by_label("Text", exact=True).fill("GREEN Sourdough")
     for label, word in (("Tea & <b>co</b>", "GREEN"), (MARKUP, "Sourdough")):
         page.locator("#ranking").get_by_text(label, exact=True).click()
         expect(page.locator("mark")).to_have_text([word])
+    text = f"🫖 Sourdough, {MARKUP}"
+    page.get_by_label("Text", exact=True).fill(text)
     expect(page.locator("#marked")).to_have_text(text)
+    expect(page.locator("mark")).to_have_text(["Sourdough"])
     expect(page.locator("#decision")).to_have_text(re.compile("auto|review"))
     expect(page.locator("main img")).to_have_count(0)
     mail = "<title>rye</title><p>A <b>Sour</b>dough &amp; more</p>"
