@@ -58,7 +58,8 @@ def _spelled(numbers: np.ndarray, end: str) -> Strings:
     letters = np.full((*numbers.shape, _LETTERS + 1), ord(end), np.uint8)
     for place in range(_LETTERS):
         letters[..., place] = ord("a") + numbers // 26**place % 26
-    return Strings(letters.ravel(), np.arange(len(numbers) + 1) * letters[0].size)
+    data = np.frombuffer(letters.tobytes(), np.uint8)  # read-only, as the kernels expect
+    return Strings(data, np.arange(len(numbers) + 1) * letters[0].size)
 
 
 def precision(engine: Engine, probe: Columns) -> float:
